@@ -48,7 +48,7 @@ def create_worker() -> ASGIApp:
     import pyarrow
     from threadpoolctl import threadpool_limits
 
-    import app.ingest.csv_table  # noqa: F401
+    import app.ingest.csv.table  # noqa: F401
     from app.http.gateway import Gateway
 
     # Loading Arrow for the first CSV, and pandas with it where that is installed, would hold up every other request.
@@ -100,6 +100,6 @@ def serve(settings: Settings, say: Callable[[str], None]) -> None:
             port=settings.port,
             workers=settings.workers,
             lifespan="on",
-            http="app.http.express_connection:ExpressConnection",
+            http="app.http.protocol.express_connection:ExpressConnection",
             **UVICORN_TUNING,
         )

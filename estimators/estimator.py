@@ -4,19 +4,19 @@ import time as clock
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from estimators import decisions, questions
 from estimators.errors import BadRow, Unanswerable
 from estimators.export import export_state, import_state
-from estimators.fields import Features
+from estimators.inputs.adapters import builtins, column, in_seconds, is_column, unix_time
+from estimators.inputs.fields import Features
+from estimators.inputs.reading import LeftOut, read_time
+from estimators.inputs.rows import Rows
 from estimators.model import Model
-from estimators.native import builtins, column, in_seconds, is_column, unix_time
-from estimators.prediction import Question, predict
-from estimators.reading import LeftOut, read_time
-from estimators.rows import Rows
+from estimators.queries import decisions, questions
+from estimators.queries.prediction import Question, predict
+from estimators.queries.scoring import UNSCORED, Score, absorb_and_score
+from estimators.queries.summary import DEFAULT_LEVEL, summarise
 from estimators.schema import validate
-from estimators.scoring import UNSCORED, Score, absorb_and_score
 from estimators.specification import Specification
-from estimators.summary import DEFAULT_LEVEL, summarise
 
 
 class Estimator:

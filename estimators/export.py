@@ -10,11 +10,11 @@ import numpy as np
 from estimators.errors import BadState, EstimatorError
 from estimators.model import AnyState, Model
 from estimators.pacing import then_rest
+from estimators.queries.summary import summarise
 from estimators.schema import validate
 from estimators.specification import Specification
 from estimators.state import State
 from estimators.statistics.base import Page
-from estimators.summary import summarise
 
 FORMAT_VERSION = 1
 

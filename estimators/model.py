@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from estimators.errors import BadRow, BadSpecification, BadState
+from estimators.inputs.observations import Observations
+from estimators.inputs.reading import FEW_ROWS, LeftOut, Reader
+from estimators.inputs.rows import Rows
 from estimators.kinds import KINDS
 from estimators.kinds.base import Capability, Kind
 from estimators.numeric import ones, total_of
-from estimators.observations import Observations
-from estimators.reading import FEW_ROWS, LeftOut, Reader
-from estimators.rows import Rows
 from estimators.schema import validate
 from estimators.specification import Specification
 from estimators.state import Layout, State

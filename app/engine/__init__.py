@@ -1,1 +1,1 @@
-"""Between HTTP and the store: group commit with compare-and-set, and all that is done to estimators through it."""
+"""Group commit with compare-and-set, over a cache of each estimator's record."""

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from app.engine.draft import Draft
 from app.engine.record import Record
+from app.engine.transaction import Transaction
 from app.store.base import Operation
 
 _FOOTPRINT_OF_ABSENT = 800
@@ -22,15 +22,15 @@ class Waiter(Protocol):
 
 
 class Job(Struct):
-    apply: Callable[[Draft], Any]
+    apply: Callable[[Transaction], Any]
     waiter: Waiter
     since: float
     has_travelled: bool = False
     """The store has confirmed the entry's record since this job arrived."""
 
 
-class Attempt(Struct):
-    """Jobs applied to a draft, with the results that they get if the store accepts its operation."""
+class Prepared(Struct):
+    """Jobs applied to a transaction, with the results that they get if the store accepts its operation."""
 
     base: Record | None
     operation: Operation
@@ -41,7 +41,7 @@ class Attempt(Struct):
 
 
 class Entry:
-    __slots__ = ("attempt", "footprint", "is_away", "is_queued", "jobs", "known_ids", "name", "readers", "record")
+    __slots__ = ("footprint", "is_away", "is_queued", "jobs", "known_ids", "name", "prepared", "readers", "record")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -49,7 +49,7 @@ class Entry:
         self.jobs: list[Job] = []
         self.readers: list[Waiter] = []
         self.known_ids: dict[bytes, bool] = {}
-        self.attempt: Attempt | None = None
+        self.prepared: Prepared | None = None
         """Made in a thread, and waiting for the next trip."""
         self.is_queued = False
         """In a lane, or on its way to the store and back."""

@@ -13,11 +13,11 @@ from functools import partial
 from time import perf_counter, time
 from typing import Any
 
-from app.engine.attempts import attempt
-from app.engine.cache import Attempt, Cache, Entry, Job, Waiter
-from app.engine.draft import Draft, TooSlowForTheLoop, not_found, revision_check
+from app.engine.cache import Cache, Entry, Job, Prepared, Waiter
+from app.engine.preparation import prepare
 from app.engine.record import decode, has_expired, unreadable
 from app.engine.threads import INLINE_EFFORT, Threads
+from app.engine.transaction import TooSlowForTheLoop, Transaction, not_found, revision_check
 from app.errors import ServiceError, Unavailable
 from app.metrics import Metrics
 from app.store.base import Outcome, Seen, Stale, Store, Wait
@@ -37,8 +37,8 @@ class _Lane:
         self.driver: asyncio.Task[None] | None = None
 
 
-def _only_checking(entry: Entry) -> Attempt:
-    return Attempt(entry.record, revision_check(entry.name, entry.record), [], [], entry.record)
+def _only_checking(entry: Entry) -> Prepared:
+    return Prepared(entry.record, revision_check(entry.name, entry.record), [], [], entry.record)
 
 
 class Commits:
@@ -50,7 +50,7 @@ class Commits:
         """Jobs and readers not yet answered."""
         self._answers: list[tuple[Waiter, Any]] = []
 
-    def join(self, name: str, job: Callable[[Draft], Any] | None, waiter: Waiter) -> None:
+    def join(self, name: str, job: Callable[[Transaction], Any] | None, waiter: Waiter) -> None:
         """With no job, the waiter gets the record."""
         self.waiting += 1
         entry = self._cache.entries.get(name) or self._cache.entry(name)
@@ -62,7 +62,7 @@ class Commits:
             self._enqueue(entry)
 
     def _enqueue(self, entry: Entry) -> None:
-        if entry.readers or entry.attempt or (entry.jobs and not entry.is_away):
+        if entry.readers or entry.prepared or (entry.jobs and not entry.is_away):
             entry.is_queued = True
             key = self._store.lane(entry.name)
             lane = self._lanes[key]
@@ -80,15 +80,15 @@ class Commits:
             lane.driver = None
 
     async def _trip(self, key: Hashable, queue: deque[Entry]) -> None:
-        aboard: list[tuple[Entry, Attempt, Sequence[Waiter]]] = []
+        aboard: list[tuple[Entry, Prepared, Sequence[Waiter]]] = []
         deadline = perf_counter() + _SECONDS_PER_TRIP
         while queue and len(aboard) < _ENTRIES_PER_TRIP and perf_counter() < deadline:
             entry = queue.popleft()
-            if tried := self._prepare(entry):
+            if prepared := self._prepare(entry):
                 readers: Sequence[Waiter] = ()
                 if entry.readers:
                     readers, entry.readers = entry.readers, []
-                aboard.append((entry, tried, readers))
+                aboard.append((entry, prepared, readers))
             else:
                 entry.is_queued = False
         if not aboard:
@@ -97,7 +97,7 @@ class Commits:
         started, left_behind = perf_counter(), len(queue)
         outcomes: Sequence[Outcome | Exception]
         try:
-            outcomes = await self._store.exchange(key, [tried.operation for _, tried, _ in aboard])
+            outcomes = await self._store.exchange(key, [prepared.operation for _, prepared, _ in aboard])
         except Exception as error:
             outcomes = [error] * len(aboard)
         self._metrics.commit_seconds.append(seconds := perf_counter() - started)
@@ -107,42 +107,42 @@ class Commits:
                 self._turn_away(queue.popleft(), Unavailable(str(outcomes[0])))
 
         answered, now = len(self._answers), time()
-        for (entry, tried, readers), outcome in zip(aboard, outcomes, strict=True):
-            self._settle(entry, tried, readers, outcome, now)
+        for (entry, prepared, readers), outcome in zip(aboard, outcomes, strict=True):
+            self._settle(entry, prepared, readers, outcome, now)
             self._cache.used(entry)
             entry.is_queued = False
-            if entry.jobs or entry.readers or entry.attempt:
+            if entry.jobs or entry.readers or entry.prepared:
                 self._enqueue(entry)
         self._metrics.commit_sizes.append(len(self._answers) - answered)
         self._cache.trim()
         return None
 
-    def _prepare(self, entry: Entry) -> Attempt | None:
-        if entry.attempt is not None:
-            tried, entry.attempt = entry.attempt, None
-            return tried
+    def _prepare(self, entry: Entry) -> Prepared | None:
+        if entry.prepared is not None:
+            prepared, entry.prepared = entry.prepared, None
+            return prepared
         base = entry.record
         if entry.jobs and not entry.is_away:
             jobs, entry.jobs = entry.jobs, []
             try:
-                return attempt(entry.name, base, jobs, entry.known_ids, INLINE_EFFORT)
+                return prepare(entry.name, base, jobs, entry.known_ids, INLINE_EFFORT)
             except TooSlowForTheLoop:
                 entry.is_away = True
-                work = partial(attempt, entry.name, base, jobs, entry.known_ids, math.inf)
-                self._threads.draft(work).add_done_callback(partial(self._back_from_thread, entry, jobs))
+                work = partial(prepare, entry.name, base, jobs, entry.known_ids, math.inf)
+                self._threads.transaction(work).add_done_callback(partial(self._back_from_thread, entry, jobs))
             except Exception as error:
                 self._fail(jobs, error)
         return _only_checking(entry) if entry.readers else None
 
     def _turn_away(self, entry: Entry, error: Exception) -> None:
-        self._fail(entry.jobs + (entry.attempt.jobs if entry.attempt else []), error)
+        self._fail(entry.jobs + (entry.prepared.jobs if entry.prepared else []), error)
         self._answer(entry.readers, error)
-        entry.jobs, entry.readers, entry.attempt, entry.is_queued = [], [], None, False
+        entry.jobs, entry.readers, entry.prepared, entry.is_queued = [], [], None, False
         self._cache.used(entry)
 
-    def _back_from_thread(self, entry: Entry, jobs: list[Job], finished: asyncio.Future[Attempt]) -> None:
+    def _back_from_thread(self, entry: Entry, jobs: list[Job], finished: asyncio.Future[Prepared]) -> None:
         try:
-            entry.attempt = finished.result()
+            entry.prepared = finished.result()
         except Exception as error:
             self._fail(jobs, error)
             self._hand_over()
@@ -154,36 +154,36 @@ class Commits:
             self._enqueue(entry)
 
     def _settle(
-        self, entry: Entry, tried: Attempt, readers: Sequence[Waiter], outcome: Outcome | Exception, now: float
+        self, entry: Entry, prepared: Prepared, readers: Sequence[Waiter], outcome: Outcome | Exception, now: float
     ) -> None:
         if isinstance(outcome, Stale):
-            outcome = self._refresh(entry, tried, outcome)
+            outcome = self._refresh(entry, prepared, outcome)
         if isinstance(outcome, Exception):
             self._metrics.store_errors.inc(isinstance(outcome, Unavailable))
-            self._fail(tried.jobs, outcome)
+            self._fail(prepared.jobs, outcome)
             entry.known_ids = {}
-            if tried.operation.head is None or not isinstance(outcome, ServiceError):
+            if prepared.operation.head is None or not isinstance(outcome, ServiceError):
                 self._answer(readers, outcome)
             elif readers:
                 # A store too full to write can still be read. They go alone, or each further write would fail them.
                 entry.readers += readers
-                entry.attempt = _only_checking(entry)
+                entry.prepared = _only_checking(entry)
             return
 
-        if outcome is None and tried.results is not None:
-            entry.record = tried.record
-            if tried.jobs:
-                self._deliver(entry, tried.jobs, tried.results)
+        if outcome is None and prepared.results is not None:
+            entry.record = prepared.record
+            if prepared.jobs:
+                self._deliver(entry, prepared.jobs, prepared.results)
                 if entry.known_ids:
                     entry.known_ids = {}
         elif isinstance(outcome, Wait):
-            entry.jobs[:0] = tried.jobs
+            entry.jobs[:0] = prepared.jobs
             entry.readers += readers
             entry.is_away = True
             self._loop.call_later(_TURN_POLL_SECONDS, self._return, entry)
             return
         else:
-            self._learn(entry, tried, outcome)
+            self._learn(entry, prepared, outcome)
         if readers:
             record = entry.record
             self._answer(readers, not_found(entry.name) if record is None or has_expired(record, now) else record)
@@ -197,31 +197,31 @@ class Commits:
         if count < len(jobs):
             entry.jobs[:0] = jobs[count:]
 
-    def _learn(self, entry: Entry, tried: Attempt, outcome: Stale | Seen | None) -> None:
+    def _learn(self, entry: Entry, prepared: Prepared, outcome: Stale | Seen | None) -> None:
         """After a trip that committed nothing, but told the current record and perhaps which ids it holds."""
-        operation, results = tried.operation, []
-        if operation.head is None and tried.results and tried.base is not None:
+        operation, results = prepared.operation, []
+        if operation.head is None and prepared.results and prepared.base is not None:
             # What changes nothing has no turn to wait for, and would lose to a stream of writes for ever. Like a read,
             # it may rest on any record that was current while it waited.
-            results = tried.results[: sum(job.has_travelled for job in tried.jobs)]
-        for job in tried.jobs:
+            results = prepared.results[: sum(job.has_travelled for job in prepared.jobs)]
+        for job in prepared.jobs:
             job.has_travelled = True
-        self._deliver(entry, tried.jobs, results)
+        self._deliver(entry, prepared.jobs, results)
         if not isinstance(outcome, Stale):
-            entry.record = tried.base
+            entry.record = prepared.base
         elif operation.head is not None:
             return
         asked = operation.attachments.ids if operation.attachments else ()
         held = () if outcome is None else outcome.ids if isinstance(outcome, Seen) else outcome.seen
         entry.known_ids = entry.known_ids | dict.fromkeys(asked, False) | dict.fromkeys(held, True)
 
-    def _refresh(self, entry: Entry, tried: Attempt, stale: Stale) -> Stale | Exception:
+    def _refresh(self, entry: Entry, prepared: Prepared, stale: Stale) -> Stale | Exception:
         entry.known_ids = {}
-        if tried.operation.head is not None and tried.base is not None:
+        if prepared.operation.head is not None and prepared.base is not None:
             self._metrics.conflicts.inc()
         try:
             pages = {key: unpack_page(key, part) for key, part in stale.parts.items()}
-            known = pages if tried.base is None else tried.base.pages | pages
+            known = pages if prepared.base is None else prepared.base.pages | pages
             entry.record = decode(entry.name, stale.head, known) if stale.head else None
         except ServiceError as error:
             return error

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from app.engine.cache import Cache, Waiter
 from app.engine.commits import Commits
-from app.engine.draft import Draft
 from app.engine.record import Record
 from app.engine.threads import Threads
+from app.engine.transaction import Transaction
 from app.errors import NotFound, Unavailable
 from app.metrics import Metrics
 from app.store.base import Store
@@ -57,13 +57,13 @@ class Engine:
         self._loop = asyncio.get_running_loop()
         self._max_waiting = max_waiting
 
-    def submit(self, name: str, job: Callable[[Draft], Any] | None, waiter: Waiter) -> None:
+    def submit(self, name: str, job: Callable[[Transaction], Any] | None, waiter: Waiter) -> None:
         """`change`, or with no job `read`, without the cost of a task. A failure comes as the waiter's result."""
         if self._commits.waiting >= self._max_waiting:
             raise _overloaded()
         self._commits.join(name, job, waiter)
 
-    def change(self, name: str, job: Callable[[Draft], Result]) -> Coroutine[Any, Any, Result]:
+    def change(self, name: str, job: Callable[[Transaction], Result]) -> Coroutine[Any, Any, Result]:
         """Returns, or raises, what `job` did once that is committed. Cancelling this does not stop the commit."""
         return self._outcome(name, job)
 
@@ -71,7 +71,7 @@ class Engine:
         """Reflects every change acknowledged, by any worker, before the call."""
         return self._outcome(name, None)
 
-    async def _outcome(self, name: str, job: Callable[[Draft], Any] | None) -> Any:
+    async def _outcome(self, name: str, job: Callable[[Transaction], Any] | None) -> Any:
         future = self._loop.create_future()
         self.submit(name, job, future)
         outcome = await future
@@ -93,7 +93,7 @@ class Engine:
             record = later
         return record, {}
 
-    async def change_each(self, jobs: Mapping[str, Callable[[Draft], Result]]) -> dict[str, Result | Exception]:
+    async def change_each(self, jobs: Mapping[str, Callable[[Transaction], Result]]) -> dict[str, Result | Exception]:
         """Each estimator commits on its own. Failures are returned, not raised."""
         return await self._gather(jobs)
 
@@ -116,7 +116,7 @@ class Engine:
             await asyncio.sleep(0.01)
         self.threads.close()
 
-    async def _gather(self, jobs: Mapping[str, Callable[[Draft], Any] | None]) -> dict[str, Any]:
+    async def _gather(self, jobs: Mapping[str, Callable[[Transaction], Any] | None]) -> dict[str, Any]:
         """They join a few at a time, so that other requests get in between."""
         if self._commits.waiting >= self._max_waiting:
             raise _overloaded()

@@ -9,12 +9,12 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from app.engine.draft import Draft
-from app.engine.quantities import Row, flatten
 from app.engine.record import Record, Trail
+from app.engine.transaction import Transaction
 from estimators.model import AnyState, Model
 from estimators.packing import Pages, pack
-from estimators.summary import summarise
+from estimators.queries.flat import Row, flatten
+from estimators.queries.summary import summarise
 
 CUTS_PER_REQUEST = 256
 """Shared among the estimators of a bulk load."""
@@ -63,20 +63,20 @@ def _dropped_at(count: int, budget: int) -> frozenset[int]:
     return kept(count - 1, budget) - kept(count, budget)
 
 
-def _drop(draft: Draft, numbers: frozenset[int]) -> None:
+def _drop(transaction: Transaction, numbers: frozenset[int]) -> None:
     if numbers:
-        draft.dropped_points = {
-            *draft.dropped_points,
-            *(number for number in numbers if not draft.points.pop(number, None)),
+        transaction.dropped_points = {
+            *transaction.dropped_points,
+            *(number for number in numbers if not transaction.points.pop(number, None)),
         }
 
 
-def resize(draft: Draft, record: Record, budget: int) -> None:
+def resize(transaction: Transaction, record: Record, budget: int) -> None:
     if record.trail is not None:
-        _drop(draft, kept(record.trail.count, record.keeping.history) - kept(record.trail.count, budget))
+        _drop(transaction, kept(record.trail.count, record.metadata.history) - kept(record.trail.count, budget))
 
 
-def encode_point(draft: Draft, model: Model, state: AnyState) -> bytes:
+def encode_point(transaction: Transaction, model: Model, state: AnyState) -> bytes:
     assert state.clock is not None
     effort = model.kind.effort(state.statistic)
     if effort <= _CHEAP_EFFORT:
@@ -84,31 +84,31 @@ def encode_point(draft: Draft, model: Model, state: AnyState) -> bytes:
         packed = pack(state, pages)
         if not pages and len(packed) <= _SMALL_STATE_BYTES:
             return msgspec.msgpack.encode(Point(state.clock, state.n, packed))
-    draft.spend(effort)
+    transaction.spend(effort)
     return msgspec.msgpack.encode(Point(state.clock, state.n, None, _rows(model, state)))
 
 
-def note(draft: Draft, record: Record, state: AnyState, point: bytes) -> None:
+def note(transaction: Transaction, record: Record, state: AnyState, point: bytes) -> None:
     assert state.clock is not None
     count = record.trail.count + 1 if record.trail else 1
-    record.trail = Trail(count, state.clock, state.n, draft.now)
-    draft.points[count] = point
-    if count > record.keeping.history:
-        _drop(draft, _dropped_at(count, record.keeping.history))
+    record.trail = Trail(count, state.clock, state.n, transaction.now)
+    transaction.points[count] = point
+    if count > record.metadata.history:
+        _drop(transaction, _dropped_at(count, record.metadata.history))
 
 
-def note_if_due(draft: Draft) -> None:
-    record = draft.record
-    if record is None or not record.keeping.history or (clock := record.state.clock) is None:
+def note_if_due(transaction: Transaction) -> None:
+    record = transaction.record
+    if record is None or not record.metadata.history or (clock := record.state.clock) is None:
         return
     trail, state = record.trail, record.state
     if trail is not None and state.n < _GROWTH_APART * trail.n:
         if clock < trail.clock + _SECONDS_APART:
             return
         effort = record.model.kind.effort(state.statistic)
-        if effort > _CHEAP_EFFORT and (draft.now - trail.noted_at) * 1e6 * _COSTLY_SHARE < effort:
+        if effort > _CHEAP_EFFORT and (transaction.now - trail.noted_at) * 1e6 * _COSTLY_SHARE < effort:
             return
-    note(draft, record, state, encode_point(draft, record.model, state))
+    note(transaction, record, state, encode_point(transaction, record.model, state))
 
 
 def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
@@ -119,7 +119,7 @@ def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
     if seconds:
         by_share = min(128 * rows // (n + rows), int(seconds / _SECONDS_APART))
         wanted = max(wanted, by_share, min(rows // 64, int(seconds // 60), 16))
-    return max(min(wanted, rows, allowance, record.keeping.history // 2), 1)
+    return max(min(wanted, rows, allowance, record.metadata.history // 2), 1)
 
 
 def is_affordable(model: Model, state: AnyState, previous_n: int) -> bool:

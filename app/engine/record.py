@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from app.engine.definition import Keeping
 from app.errors import UnknownFormat
 from app.store.base import REVISION_BYTES
 from estimators.errors import BadSpecification
@@ -21,6 +20,14 @@ from estimators.statistics.paged_map import PagedMap
 
 FORMAT = b"\x01"
 _FOOTPRINT_OF_ANY = 1500
+
+
+class Metadata(Struct, frozen=True, array_like=True, gc=False):
+    """The settings that the mathematics does not see. The fields, in order, are the stored format."""
+
+    tags: dict[str, str]
+    history: int
+    expire_after: float | None
 
 
 class Trail(Struct, frozen=True, array_like=True, gc=False):
@@ -47,7 +54,7 @@ class Record(Struct, gc=False):
     incarnation: bytes
     """Random, and new after a reset, so that what was counted before is not taken as seen."""
     model: Model
-    keeping: Keeping
+    metadata: Metadata
     updated_at: float
     state: AnyState
     trail: Trail | None = None
@@ -59,11 +66,11 @@ class Record(Struct, gc=False):
     """A level, and the summary at it as bytes, or the task that is making them."""
 
     @staticmethod
-    def new(model: Model, keeping: Keeping, now: float) -> "Record":
-        return Record(os.urandom(8), model, keeping, now, model.start())
+    def new(model: Model, metadata: Metadata, now: float) -> "Record":
+        return Record(os.urandom(8), model, metadata, now, model.start())
 
     def copy(self) -> "Record":
-        return Record(self.incarnation, self.model, self.keeping, self.updated_at, self.state, self.trail, self.ledger)
+        return Record(self.incarnation, self.model, self.metadata, self.updated_at, self.state, self.trail, self.ledger)
 
 
 class Header(Struct, array_like=True, gc=False):
@@ -71,7 +78,7 @@ class Header(Struct, array_like=True, gc=False):
 
     incarnation: bytes
     specification: msgspec.Raw
-    keeping: Keeping
+    metadata: Metadata
     updated_at: float
     state: msgspec.Raw
     trail: Trail | None
@@ -83,11 +90,11 @@ _decode_header = msgspec.msgpack.Decoder(Header).decode
 
 def expires_at(record: Record | Header) -> float:
     """0 for never."""
-    return 0.0 if record.keeping.expire_after is None else record.updated_at + record.keeping.expire_after
+    return 0.0 if record.metadata.expire_after is None else record.updated_at + record.metadata.expire_after
 
 
 def has_expired(record: Record | Header, now: float) -> bool:
-    return record.keeping.expire_after is not None and expires_at(record) <= now
+    return record.metadata.expire_after is not None and expires_at(record) <= now
 
 
 @lru_cache(maxsize=256)
@@ -110,7 +117,7 @@ def encode(record: Record) -> bytes:
     fields = (
         record.incarnation,
         _specification_page(record.model),
-        record.keeping,
+        record.metadata,
         record.updated_at,
         record.state,
         record.trail,
@@ -158,5 +165,14 @@ def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
         raise unreadable(name, error) from None
     revision, size = head[:REVISION_BYTES], _footprint(head, pages)
     return Record(
-        header.incarnation, model, header.keeping, header.updated_at, state, header.trail, ledger, revision, pages, size
+        header.incarnation,
+        model,
+        header.metadata,
+        header.updated_at,
+        state,
+        header.trail,
+        ledger,
+        revision,
+        pages,
+        size,
     )

@@ -31,7 +31,7 @@ class Threads:
     def __init__(self) -> None:
         self._short = ThreadPoolExecutor(1, "short", _defer_to_the_loop)
         self._long = ThreadPoolExecutor(3, "long", _defer_to_the_loop)
-        self._drafts = ThreadPoolExecutor(4, "drafts", _defer_to_the_loop)
+        self._transactions = ThreadPoolExecutor(4, "transactions", _defer_to_the_loop)
         self._waiting = 0
 
     async def run(self, effort: float, work: Callable[[], Result]) -> Result:
@@ -47,10 +47,10 @@ class Threads:
         finally:
             self._waiting -= 1
 
-    def draft(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    def transaction(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         """Commits have threads of their own, so that no question holds them up."""
-        return asyncio.get_running_loop().run_in_executor(self._drafts, work)
+        return asyncio.get_running_loop().run_in_executor(self._transactions, work)
 
     def close(self) -> None:
-        for pool in (self._short, self._long, self._drafts):
+        for pool in (self._short, self._long, self._transactions):
             pool.shutdown(wait=False, cancel_futures=True)

@@ -13,19 +13,20 @@ from typing import Any, ClassVar, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from app.engine import observing
-from app.engine.counting import Counted, count_batch, count_values
 from app.engine.record import Record
-from app.engine.service import Service
-from app.engine.summaries import already_rendered
-from app.engine.terms import Terms
 from app.engine.threads import INLINE_EFFORT
 from app.errors import ServiceError
 from app.http import hot
 from app.http.guards import Guards
 from app.http.replies import Reply, json_reply, problem_of
-from app.ingest import Body
-from estimators.summary import DEFAULT_LEVEL
+from app.ingest import Batch, Body
+from app.service import Service
+from app.views.summaries import already_rendered
+from app.writes import observing
+from app.writes.counting import Counted, count_batch, count_values
+from app.writes.options import WriteOptions
+from estimators.inputs.rows import Rows
+from estimators.queries.summary import DEFAULT_LEVEL
 
 _LONGEST_LONE = 64
 _COMMA = ord(",")
@@ -37,9 +38,9 @@ class _Lone(Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode_lone = msgspec.json.Decoder(_Lone).decode
-_ONE_ACCEPTED = msgspec.json.encode(observing.describe(Counted(1), Body({}, 1), Terms(0.0), "")).replace(
-    b'"n":0', b'"n":%d'
-)
+_ONE_ACCEPTED = msgspec.json.encode(
+    observing.describe(Counted(1), Body(Batch(Rows([])), "", 1), WriteOptions(0.0), "")
+).replace(b'"n":0', b'"n":%d')
 
 
 class ExpressRequest(ABC):
@@ -87,23 +88,23 @@ class ExpressRequest(ABC):
 
 
 class _Observations(ExpressRequest):
-    __slots__ = ("_body", "_terms")
+    __slots__ = ("_body", "_options")
     route = hot.OBSERVE
 
     def _submit(self, content: bytes) -> bool:
         upload = hot.Upload(self._name, self._query, self._headers, content)
-        self._terms = terms = upload.terms
-        if upload.effort > INLINE_EFFORT or terms.skip_bad or terms.score:
+        self._options = write_options = upload.write_options
+        if upload.effort > INLINE_EFFORT or write_options.skip_bad or write_options.score:
             return False
         self._body = body = upload.read()
         if body.rejected:
             return False
-        self._service.engine.submit(self._name, partial(count_batch, body.batches[self._name], terms, None), self)
+        self._service.engine.submit(self._name, partial(count_batch, body.batch, write_options, None), self)
         return True
 
     def _reply(self, outcome: Any) -> Reply | None:
         self._service.metrics.count_rows(outcome.accepted, outcome.duplicates, outcome.missing, outcome.out_of_range)
-        return json_reply(msgspec.json.encode(observing.describe(outcome, self._body, self._terms, self._name)))
+        return json_reply(msgspec.json.encode(observing.describe(outcome, self._body, self._options, self._name)))
 
 
 class _Value(_Observations):

@@ -10,7 +10,6 @@ from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from app.engine.service import Service
 from app.errors import Unavailable
 from app.http import express, hot
 from app.http.api import create_api
@@ -19,6 +18,7 @@ from app.http.guards import Guards
 from app.http.replies import Reply, problem_of
 from app.http.routes.decisions import choose
 from app.http.routes.questions import predict_from_body
+from app.service import Service
 from app.settings import MEGABYTE, Settings
 
 

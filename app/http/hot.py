@@ -9,21 +9,21 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from app.engine import observing
-from app.engine.encoding import encode_in_steps
 from app.engine.record import Record
-from app.engine.rejects import Reject, record_rejects
-from app.engine.service import Service
-from app.engine.summaries import already_rendered, render
-from app.engine.terms import Terms
 from app.engine.threads import INLINE_EFFORT
 from app.errors import BadInput, NotFound, TooLarge, UnsupportedMedia
 from app.http.queries import AtLevel, ObserveQuery, parse_query
 from app.http.replies import JSON_TYPE, Reply, json_reply
 from app.ingest import Body, format_of_type, read_body
 from app.names import check_name
+from app.service import Service
+from app.views.encoding import encode_in_steps
+from app.views.summaries import already_rendered, render
+from app.writes import observing
+from app.writes.options import WriteOptions
+from app.writes.rejects import Reject, record_rejects
 from estimators.errors import BadRow, EstimatorError
-from estimators.summary import DEFAULT_LEVEL
+from estimators.queries.summary import DEFAULT_LEVEL
 
 MAX_KEY_LENGTH = 1000
 _BYTES_READ_A_MICROSECOND = 50
@@ -86,30 +86,33 @@ def _summary_reply(body: bytes, tag: bytes) -> Reply:
 class Upload:
     """A request with observations. `name` is None where the rows name their estimators."""
 
-    __slots__ = ("_content", "_content_type", "_key", "_name", "_options", "_query", "effort", "terms")
+    __slots__ = ("_content", "_content_type", "_key", "_name", "_options", "_query", "effort", "write_options")
 
     def __init__(self, name: str | None, query: bytes, headers: dict[bytes, bytes], content: bytes) -> None:
         self._name, self._query, self._content, self._key = name, query, content, headers.get(b"idempotency-key")
         self._options = options = parse_query(ObserveQuery, query)
         self._content_type = headers.get(b"content-type", b"").decode("latin-1")
         skip_bad = name is None if options.on_error is None else options.on_error == "skip"
-        self.terms = Terms(time(), skip_bad, options.score, options.source, options.offset)
+        self.write_options = WriteOptions(time(), skip_bad, options.score, options.source, options.offset)
         self.effort = len(content) / _BYTES_READ_A_MICROSECOND
         if format_of_type(self._content_type) == "csv":
             # A table has a fixed cost.
             self.effort += INLINE_EFFORT
 
     def read(self) -> Body:
-        terms = self.terms
+        write_options = self.write_options
         if self._key is not None:
-            terms.key, terms.fingerprint = _read_key(self._key), _fingerprint(self._query, self._content)
+            write_options.key, write_options.fingerprint = (
+                _read_key(self._key),
+                _fingerprint(self._query, self._content),
+            )
         return read_body(
             self._content,
             content_type=self._content_type,
             options=self._options,
             name=self._name,
-            now=terms.now,
-            use_offsets=terms.source is not None and terms.offset is None,
+            now=write_options.now,
+            use_offsets=write_options.source is not None and write_options.offset is None,
         )
 
 
@@ -117,14 +120,14 @@ async def observe(
     service: Service, name: str | None, query: bytes, headers: dict[bytes, bytes], content: bytes
 ) -> Reply:
     engine, upload = service.engine, Upload(name, query, headers, content)
-    body, terms = await engine.threads.run(upload.effort, upload.read), upload.terms
-    counted = await observing.observe(engine, service.templates, body, terms, name)
+    body, write_options = await engine.threads.run(upload.effort, upload.read), upload.write_options
+    counted = await observing.observe(engine, service.templates, body, write_options, name)
     service.metrics.count_rows(counted.accepted, counted.duplicates, counted.missing, counted.out_of_range)
     if counted.rejected:
-        await _log_rows(service, counted.rejected, name, terms.source)
+        await _log_rows(service, counted.rejected, name, write_options.source)
 
-    describe = partial(observing.describe, counted, body, terms, name)
-    if terms.score:
+    describe = partial(observing.describe, counted, body, write_options, name)
+    if write_options.score:
         return json_reply(await engine.threads.run(body.count / 3, lambda: encode_in_steps(describe())))
     return json_reply(msgspec.json.encode(describe()))
 

@@ -6,12 +6,12 @@ from urllib.parse import parse_qsl
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from app.engine.search import Filter
 from app.errors import BadInput
 from app.ingest import ReadOptions
 from app.names import Pattern, check_name
+from app.views.search import Filter
+from estimators.queries.summary import DEFAULT_LEVEL
 from estimators.schema import explain
-from estimators.summary import DEFAULT_LEVEL
 
 QueryType = TypeVar("QueryType", bound=BaseModel)
 Count = Annotated[int, AfterValidator(lambda count: min(max(count, 0), 10**9))]

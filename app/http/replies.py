@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import msgspec
 from starlette.responses import Response
 
-from app.engine.observing import RowsRefused, describe_rejected
 from app.errors import ServiceError, without_frames
+from app.writes.observing import RowsRefused, describe_rejected
 from estimators.errors import EstimatorError, TooMuchWork
 
 log = logging.getLogger("bayesd")

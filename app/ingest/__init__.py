@@ -3,7 +3,7 @@
 from app.ingest.batch import Batch, Body
 from app.ingest.body import Format, format_of_type, read_body
 from app.ingest.compression import inflate
-from app.ingest.json_text import parse_json
+from app.ingest.json.text import parse_json
 from app.ingest.options import ReadOptions
 from app.ingest.stream import Chunk, read_stream
 

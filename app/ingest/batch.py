@@ -1,15 +1,20 @@
 """What reading a body gives."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import count, pairwise, repeat
+from typing import Any
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, structs
 
 from estimators.errors import BadRow
-from estimators.rows import Indices, Rows
+from estimators.inputs.rows import Column, Indices, Rows, take
+from estimators.pacing import paced
 
 
 class Batch(Struct, gc=False):
-    """Rows bound for one estimator, in the order sent."""
+    """Rows in the order sent, with the fields by which a repeat is known."""
 
     rows: Rows
     event_ids: list[str | None] | None = None
@@ -17,15 +22,50 @@ class Batch(Struct, gc=False):
     """Each row's place in its source, where the rows state it themselves in an `offset` field."""
     positions: Indices | None = None
     """Each row's number in the body, where that is not simply 0, 1, 2…"""
-    tags: dict[str, str] | None = None
-    """The raw values that the name was built from."""
+
+    def __getitem__(self, selection: Indices) -> "Batch":
+        event_ids: Any = self.event_ids and take(self.event_ids, selection)
+        offsets = None if self.offsets is None else self.offsets[selection]
+        positions = selection if self.positions is None else self.positions[selection]
+        return Batch(self.rows[selection], event_ids, offsets, positions)
 
 
 class Body(Struct):
-    batches: dict[str, Batch]
-    """By estimator name."""
+    """The rows of one request or message as columns, and the estimators that they are for."""
+
+    batch: Batch
+    names: str | list[str]
+    """The one estimator of all the rows, or each row's."""
     count: int
     """All rows of the body, the rejected too."""
     rejected: Sequence[BadRow] = ()
-    """Rows that no kind could take (no value field, a bad time, name or id, a malformed line). Not in `batches`."""
+    """Rows that no kind could take (no value field, a bad time, name or id, a malformed line). Not in `batch`."""
     ignored: Sequence[str] = ()
+    tags: Mapping[str, dict[str, str]] = {}
+    """By name, the raw values that it was built from. An estimator that the rows create takes them as tags."""
+
+    def batches(self) -> dict[str, Batch]:
+        """The rows of each estimator."""
+        return {self.names: self.batch} if isinstance(self.names, str) else split(self.batch, self.names)
+
+
+def factorize(cells: Sequence[Any]) -> tuple[list[Any], Indices]:
+    """The distinct cells in order of appearance, and which of them each cell is."""
+    code_of: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, paced(cells)), np.intp, len(cells))
+    return list(code_of), codes
+
+
+def split(batch: Batch, names: Sequence[str]) -> dict[str, Batch]:
+    """Groups rows by estimator. Every column is sorted once, so that each group is a slice of it."""
+    distinct, codes = factorize(names)
+    # NumPy's stable sort is a radix sort for small integer types.
+    whole = batch[np.argsort(codes.astype(np.min_scalar_type(len(distinct))), kind="stable")]
+    spans = [slice(start, end) for start, end in pairwise([0, *np.bincount(codes).cumsum().tolist()])]
+
+    def pieces(column: Column | None) -> Any:
+        return repeat(None) if column is None else map(column.__getitem__, spans)
+
+    rows = map(Rows, *map(pieces, structs.astuple(whole.rows)))
+    batches = map(Batch, rows, pieces(whole.event_ids), pieces(whole.offsets), pieces(whole.positions))
+    return dict(zip(distinct, batches, strict=True))

@@ -1,26 +1,26 @@
-"""From a table to batches: binds columns to fields, leaves out bad rows, and groups the rest by estimator."""
+"""From a table to a body: binds columns to fields, and leaves out bad rows."""
 
-from itertools import islice, pairwise, repeat
+from collections import Counter
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from app.ingest.batch import Batch, Body
 from app.ingest.identities import read_event_ids, read_offsets
 from app.ingest.limits import MAX_IDS_PER_ESTIMATOR, MAX_IGNORED_LISTED, check_limit
 from app.ingest.mapping import KIND_FIELDS, Mapping
-from app.ingest.naming import Destinations, read_names
+from app.ingest.naming import read_names
 from app.ingest.options import ReadOptions
 from app.ingest.table import Cells, Table, as_list
 from app.ingest.times import read_times
-from estimators.rows import Column, ColumnSet, Rows, take
+from estimators.inputs.rows import Column, ColumnSet, Rows
 
 
 def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_offsets: bool) -> Body:
     mapping = options.mapping
     if not table.count:
-        return Body({} if name is None else {name: Batch(Rows([]))}, 0)
+        return Body(Batch(Rows([])), [] if name is None else name, 0)
     columns: dict[str, Any] = {field: _kind_column(table, field, mapping) for field in KIND_FIELDS}
     whole = Batch(Rows(**columns))
     if (times := time_cells(table, mapping)) is not None:
@@ -30,17 +30,15 @@ def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_o
     if (use_offsets or "offset" in mapping.mapped) and (offsets := _find(table, "offset", mapping)):
         whole.offsets = read_offsets(next(iter(offsets.values())), table)
 
-    if name is None:
-        batches = _split(whole, read_names(table, mapping), table)
-    elif table.rejected:
-        batches = _split(whole, Destinations([name], [None], np.zeros(table.count, np.intp)), table)
-    else:
-        batches = {name: whole}
-    if whole.event_ids:
-        most = max([len(batch.rows) for batch in batches.values()], default=0)
-        check_limit(most, MAX_IDS_PER_ESTIMATOR, "event ids for one estimator")
+    names, tags = read_names(table, mapping) if name is None else (name, {})
     rejected = [table.rejected[row] for row in sorted(table.rejected)]
-    return Body(batches, table.count, rejected, list(islice(table.unused(), MAX_IGNORED_LISTED)))
+    if rejected:
+        kept = np.delete(np.arange(table.count), list(table.rejected))
+        whole, names = whole[kept], names if isinstance(names, str) else [names[row] for row in kept.tolist()]
+    if whole.event_ids and len(whole.event_ids) > MAX_IDS_PER_ESTIMATOR:
+        most = len(whole.rows) if isinstance(names, str) else max(Counter(names).values())
+        check_limit(most, MAX_IDS_PER_ESTIMATOR, "event ids for one estimator")
+    return Body(whole, names, table.count, rejected, list(islice(table.unused(), MAX_IGNORED_LISTED)), tags)
 
 
 def time_cells(table: Table, mapping: Mapping) -> "Cells | None":
@@ -80,22 +78,3 @@ def _holds_vectors(cells: Cells) -> bool:
     if isinstance(cells, list):
         return isinstance(next((cell for cell in cells if cell is not None), None), list | dict)
     return cells.first().startswith(("[", "{"))
-
-
-def _split(whole: Batch, destinations: Destinations, table: Table) -> dict[str, Batch]:
-    """Sorts every column by estimator once, so that each batch is a slice of it."""
-    names = destinations.names
-    # NumPy's stable sort is a radix sort for small integer types. Rejected rows sort last, and are cut off.
-    codes = destinations.of_row.astype(np.min_scalar_type(len(names)))
-    codes[list(table.rejected)] = len(names)
-    order = np.argsort(codes, kind="stable")[: table.count - len(table.rejected)]
-    ends = np.bincount(codes, minlength=len(names))[: len(names)].cumsum().tolist()
-    spans = [slice(start, end) for start, end in pairwise([0, *ends])]
-
-    def pieces(column: Column | None) -> Any:
-        return repeat(None) if column is None else map(take(column, order).__getitem__, spans)
-
-    rows = map(Rows, *map(pieces, structs.astuple(whole.rows)))
-    positions = map(order.__getitem__, spans)
-    batches = map(Batch, rows, pieces(whole.event_ids), pieces(whole.offsets), positions, destinations.tags)
-    return {name: batch for name, batch, span in zip(names, batches, spans, strict=True) if span.start < span.stop}

@@ -7,8 +7,8 @@ from app.errors import BadInput, UnsupportedMedia
 from app.ingest.batch import Body
 from app.ingest.binding import bind
 from app.ingest.encoding import decode
-from app.ingest.json_shapes import shape_of, shape_of_lines, shape_of_several, table_of
-from app.ingest.json_text import Malformed, parse_json
+from app.ingest.json.shapes import shape_of, shape_of_lines, shape_of_several, table_of
+from app.ingest.json.text import Malformed, parse_json
 from app.ingest.options import ReadOptions
 from app.ingest.shortcut import read_plain
 from app.ingest.table import Table
@@ -46,7 +46,7 @@ def read_body(
         raise BadInput("name= builds names for POST /v1/observations: leave it out where the URL names the estimator")
     table: Table
     if form == "csv":
-        from app.ingest.csv_table import read_csv
+        from app.ingest.csv.table import read_csv
 
         table = read_csv(then_rest(decode, body, options.encoding), options)
     else:

@@ -6,8 +6,8 @@ import numpy as np
 
 from app.ingest.limits import MAX_EVENT_ID_LENGTH
 from app.ingest.table import Cells, Table, as_list, show
+from estimators.inputs.rows import Indices
 from estimators.pacing import paced, types_of
-from estimators.rows import Indices
 
 _MAX_OFFSET = 2**63 - 1
 

@@ -1,51 +1,39 @@
 """Which estimator each row is for."""
 
-from collections import defaultdict
-from itertools import count
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from app.errors import BadInput
+from app.ingest.batch import factorize
 from app.ingest.limits import MAX_NAMES, check_limit
 from app.ingest.mapping import Mapping, NamePattern
 from app.ingest.table import Cells, Table, show
 from app.names import check_name, escape
+from estimators.inputs.rows import Indices
 from estimators.pacing import paced, types_of
-from estimators.rows import Indices
 
 
-class Destinations(Struct):
-    names: list[str]
-    tags: list[dict[str, str] | None]
-    of_row: Indices
-    """An index into `names`; meaningless for rejected rows."""
-
-
-def read_names(table: Table, mapping: Mapping) -> Destinations:
-    """Each distinct name is built and checked once, however many rows carry it."""
+def read_names(table: Table, mapping: Mapping) -> tuple[list[str], dict[str, dict[str, str]]]:
+    """Each row's estimator, and the tags of each name. A name is built and checked once, however many rows carry it."""
     raw_values, codes = _combine([table.require("name", column) for column in mapping.name_columns], table.count)
-    index_of: dict[str, int] = {}
-    tags: list[dict[str, str] | None] = []
-    indices = []
+    names: list[str] = []
+    tags: dict[str, dict[str, str]] = {}
     reasons = {}
     for code, raw in enumerate(raw_values):
         try:
             name, name_tags = build_name(raw, mapping.pattern)
         except BadInput as error:
             reasons[code] = str(error)
-            indices.append(0)
-            continue
-        # Different raw values can spell one name, as a.b + c and a + b.c do.
-        if name not in index_of:
-            index_of[name] = len(tags)
-            tags.append(name_tags)
-        indices.append(index_of[name])
+            name, name_tags = "", None
+        names.append(name)
+        if name_tags:
+            # Different raw values can spell one name, as a.b + c and a + b.c do.
+            tags.setdefault(name, name_tags)
     if reasons:
         for row in np.flatnonzero(np.isin(codes, list(reasons))).tolist():
             table.reject(row, "name", reasons[codes[row]])
-    return Destinations(list(index_of), tags, np.array(indices, np.intp)[codes])
+    return list(map(names.__getitem__, paced(codes.tolist()))), tags
 
 
 def build_name(raw: tuple[str, ...], pattern: NamePattern | None) -> tuple[str, dict[str, str] | None]:
@@ -85,6 +73,5 @@ def _combine(columns: list[Cells], rows: int) -> tuple[list[tuple[str, ...]], In
 def _factorize(cells: list[Any]) -> tuple[list[str], Indices]:
     if types_of(cells) not in ({str}, {int}):
         cells = list(map(as_name_part, cells))
-    code_of: dict[Any, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(code_of.__getitem__, paced(cells)), np.intp, len(cells))
-    return list(map(str, code_of)), codes
+    distinct, codes = factorize(cells)
+    return list(map(str, distinct)), codes

@@ -12,8 +12,8 @@ from app.ingest.mapping import fold
 from app.ingest.naming import as_name_part, build_name
 from app.ingest.options import ReadOptions
 from app.ingest.times import is_self_evident, read_time
-from estimators.fields import Number
-from estimators.rows import Column, Rows
+from estimators.inputs.fields import Number
+from estimators.inputs.rows import Column, Rows
 
 _NUMBERS = Number(booleans=True)
 _WORTH_AN_ARRAY = 50
@@ -41,7 +41,7 @@ def read_plain(
         values = document["values"]
         if name is None or mapping.mapped or len(document) > 1 or type(values) is not list or len(values) > MAX_ROWS:
             return None
-        return Body({name: Batch(Rows(_compact(values, text)))}, len(values))
+        return Body(Batch(Rows(_compact(values, text))), name, len(values))
 
     fields: dict[str, Any] = {}
     ignored = []
@@ -70,4 +70,4 @@ def read_plain(
             name, tags = build_name(raw, mapping.pattern)
     except (ValueError, BadInput):
         return None
-    return Body({name: Batch(Rows(**fields), event_ids, None, None, tags)}, 1, (), ignored)
+    return Body(Batch(Rows(**fields), event_ids), name, 1, (), ignored, {name: tags} if tags else {})

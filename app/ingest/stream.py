@@ -16,11 +16,11 @@ from app.errors import BadInput
 from app.ingest.binding import time_cells
 from app.ingest.blocks import Source, count_lines, read_all, read_blocks
 from app.ingest.body import CONTENT_TYPES, Format
-from app.ingest.csv_layout import HEAD_LENGTH, Layout, find_layout
-from app.ingest.csv_totals import may_be_totals
+from app.ingest.csv.header import HEAD_LENGTH, CsvHeader, find_layout
+from app.ingest.csv.totals import may_be_totals
 from app.ingest.encoding import decode
-from app.ingest.json_shapes import encode_shape, shape_of_lines, shape_of_text, table_of
-from app.ingest.json_text import opens_array
+from app.ingest.json.shapes import encode_shape, shape_of_lines, shape_of_text, table_of
+from app.ingest.json.text import opens_array
 from app.ingest.limits import MAX_BAD_ROWS, MAX_NAMES
 from app.ingest.mapping import only_match
 from app.ingest.options import ReadOptions
@@ -86,7 +86,7 @@ class _Chunker:
             yield from self._chunk(encode_shape(part), "json", table_of(part))
 
     def of_csv(self, blocks: Iterator[str]) -> Iterator[Chunk]:
-        from app.ingest.csv_rows import OpenQuote
+        from app.ingest.csv.rows import OpenQuote
 
         layout, text = self._read_head(blocks)
         totals = self._options.totals
@@ -110,7 +110,7 @@ class _Chunker:
         if text:
             yield from self._csv_chunk(text, layout)
 
-    def _read_head(self, blocks: Iterator[str]) -> tuple[Layout, str]:
+    def _read_head(self, blocks: Iterator[str]) -> tuple[CsvHeader, str]:
         """Waits for a header that has the value's column, and a row below it."""
         mapping = self._options.mapping
         text = ""
@@ -126,8 +126,8 @@ class _Chunker:
         layout = find_layout(text, self._options)
         return layout, text[layout.start :]
 
-    def _csv_chunk(self, text: str, layout: Layout) -> Iterator[Chunk]:
-        from app.ingest.csv_table import CsvTable
+    def _csv_chunk(self, text: str, layout: CsvHeader) -> Iterator[Chunk]:
+        from app.ingest.csv.table import CsvTable
 
         table = CsvTable(text, layout, self._options)
         if self._options.decimal is None:

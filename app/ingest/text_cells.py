@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.errors import BadInput, TooLarge
-from app.ingest.json_text import parse_json
+from app.ingest.json.text import parse_json
 from app.ingest.numerals import holds, to_floats
 from app.ingest.options import DecimalMark
 from app.ingest.table import show
-from estimators.rows import BadCell, Indices, Selection, TextColumn
+from estimators.inputs.rows import BadCell, Indices, Selection, TextColumn
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(["", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none", "\\n"], math.nan),

@@ -51,7 +51,7 @@ class Attachments(Struct, gc=False):
     """When `expired` should start to list the name: 0 for never, None to leave it as it is."""
 
 
-class Claim(Struct, gc=False):
+class Lease(Struct, gc=False):
     """A request for a turn, from a writer that keeps losing.
 
     If the write loses, the name is reserved for this store object for `seconds` or until it next writes there, unless
@@ -72,7 +72,7 @@ class Operation(Struct, gc=False):
     held_parts: Collection[bytes] = ()
     """Parts that the caller has, which `Stale` leaves out."""
     attachments: Attachments | None = None
-    claim: Claim | None = None
+    claim: Lease | None = None
 
 
 class Stale(Struct, gc=False):

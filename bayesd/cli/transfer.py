@@ -18,8 +18,8 @@ import click
 from bayesd.cli.parameters import store_options
 
 if TYPE_CHECKING:
-    from app.engine.dumps import IfExists
-    from app.engine.service import Service
+    from app.service import Service
+    from app.transfer.dumps import IfExists
 
 Binary = IO[bytes] | BufferedIOBase
 
@@ -27,8 +27,8 @@ Binary = IO[bytes] | BufferedIOBase
 def _run(flags: dict[str, Any], work: "Callable[[Service], Awaitable[str]]") -> None:
     import asyncio
 
-    from app.engine.service import opened
     from app.errors import CannotStart, ServiceError
+    from app.service import opened
     from app.settings import StoreSettings
     from estimators import EstimatorError
 
@@ -88,7 +88,7 @@ def dump(file: str, force: bool, **flags: Any) -> None:
     """
 
     async def work(service: "Service") -> str:
-        from app.engine import dumps
+        from app.transfer import dumps
 
         total = await service.store.count()
         with _written_whole(file, force) as output, _progress("Dumping", total) as advance:
@@ -118,8 +118,8 @@ def restore(file: IO[bytes], if_exists: "IfExists", **flags: Any) -> None:
     """
 
     async def work(service: "Service") -> str:
-        from app.engine import dumps
         from app.ingest.compression import GZIP_MAGIC
+        from app.transfer import dumps
 
         with ExitStack() as stack:
             # It is read twice: to check all of it, and then to write.

@@ -12,19 +12,19 @@ Columns = str | Sequence[str]
 """The name of a column, or of several."""
 
 
-class Table(NamedTuple):
+class SlicedRows(NamedTuple):
     length: int
     part: Callable[[slice], Any]
     """Those rows as a body, in JSON's types."""
     left_out: Sequence[str] = ()
 
 
-def table_of_fields(values: Any, fields: Mapping[str, Any]) -> Table:
+def table_of_fields(values: Any, fields: Mapping[str, Any]) -> SlicedRows:
     """One value with its fields, or many with a column or a constant for each field."""
     fields = {field: cells for field, cells in fields.items() if cells is not None}
     if not _is_column(values):
         row = {"value": values} | {field: by_name(cell) for field, cell in fields.items()}
-        return Table(1, lambda _: [plain(row)])
+        return SlicedRows(1, lambda _: [plain(row)])
     columns = {"values": _sliceable(values)}
     length = len(columns["values"])
     if "event_id" in fields and not _is_column(fields["event_id"]) and length > 1:
@@ -42,14 +42,14 @@ def table_of_fields(values: Any, fields: Mapping[str, Any]) -> Table:
             body["x"] = [dict(zip(named, row, strict=True)) for row in zip(*_cut(named, rows).values(), strict=True)]
         return body
 
-    return Table(length, part)
+    return SlicedRows(length, part)
 
 
-def table_of_rows(rows: Any, mapped: Mapping[str, Columns], name: str | None) -> Table:
+def table_of_rows(rows: Any, mapped: Mapping[str, Columns], name: str | None) -> SlicedRows:
     """A data frame, a structured array, a mapping of columns, or an iterable of mappings."""
     if not (is_frame(rows) or isinstance(rows, Mapping) or getattr(getattr(rows, "dtype", None), "names", None)):
         records = _sliceable(rows)
-        return Table(len(records), lambda some: plain(records[some]))
+        return SlicedRows(len(records), lambda some: plain(records[some]))
     columns = _index_of(rows) | _columns_of(rows)
     length = next((len(cells) for cells in columns.values() if _is_column(cells)), 1)
     needed = {"name"} if name is None else set(re.findall(r"\{([^{}]+)\}", name))
@@ -60,7 +60,7 @@ def table_of_rows(rows: Any, mapped: Mapping[str, Columns], name: str | None) ->
     sent = {column: _column(column, cells, length) for column, cells in columns.items() if column not in left_out}
     if "value" in sent and "value" not in mapped:
         sent["values"] = sent.pop("value")  # An array under `value` would be one vector.
-    return Table(length, lambda some: _cut(sent, some), left_out)
+    return SlicedRows(length, lambda some: _cut(sent, some), left_out)
 
 
 def as_option(columns: Columns) -> str:

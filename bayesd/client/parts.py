@@ -7,7 +7,7 @@ import msgspec
 
 from bayesd.client.counts import add_counts, count_rejected, no_counts
 from bayesd.client.errors import BadInput, BayesdError, TooLarge
-from bayesd.client.inputs import Table
+from bayesd.client.inputs import SlicedRows
 from bayesd.client.replies import Counts
 
 Item = TypeVar("Item")
@@ -18,7 +18,7 @@ MAX_PART_BYTES = 16 * 2**20
 _ROWS_TO_SIZE_UP = 100
 
 
-def send_in_parts(table: Table, send: Callable[[bytes, int], Counts], *, skip_bad: bool, score: bool) -> Counts:
+def send_in_parts(table: SlicedRows, send: Callable[[bytes, int], Counts], *, skip_bad: bool, score: bool) -> Counts:
     """`send` takes a body and the number of its first row. The same table is always cut at the same rows."""
     total, refusal = no_counts(), None
     start, size = 0, _rows_that_fit(table)
@@ -50,7 +50,7 @@ def send_in_parts(table: Table, send: Callable[[bytes, int], Counts], *, skip_ba
     return total
 
 
-def _rows_that_fit(table: Table) -> int:
+def _rows_that_fit(table: SlicedRows) -> int:
     if table.length <= 10 * _ROWS_TO_SIZE_UP:
         return MAX_PART_ROWS
     sample = len(msgspec.json.encode(table.part(slice(_ROWS_TO_SIZE_UP))))

@@ -20,7 +20,7 @@ class Message(Struct, gc=False):
     fault: str | None = None
 
 
-class Batch(NamedTuple):
+class Delivery(NamedTuple):
     source: str
     messages: list[Message]
     losses: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class Broker(Protocol):
     description: str
     level_names: tuple[str, ...]
 
-    def receive(self) -> Batch:
+    def receive(self) -> Delivery:
         """What has arrived, after waiting up to about a second. Call `acknowledge` before the next."""
 
     def acknowledge(self) -> None:

@@ -11,7 +11,7 @@ from bayesd.client import BayesdError, Client, Unavailable
 from bayesd.client.counts import add_counts, no_counts
 from bayesd.client.parts import MAX_PART_BYTES, MAX_PART_ROWS, send_isolating
 from bayesd.client.replies import Counts
-from bayesd.consumers.broker import Batch, Broker, BrokerDown
+from bayesd.consumers.broker import Broker, BrokerDown, Delivery
 from bayesd.consumers.messages import Encoded, MessageReader
 from bayesd.targets import Target
 
@@ -67,7 +67,7 @@ class Consumer:
                     self._say("Going on.")
                 return result
 
-    def _count(self, batch: Batch) -> None:
+    def _count(self, batch: Delivery) -> None:
         unsent, refused = list(batch.losses), []
         for part in self._parts(batch, unsent):
             for messages, outcome in send_isolating(part, partial(self._send, batch.source)):
@@ -86,7 +86,7 @@ class Consumer:
         for reason in (unsent[len(batch.losses) :] + refused)[:_SAID_PER_BATCH]:
             self._say(f"Rejected {reason}")
 
-    def _parts(self, batch: Batch, unsent: list[str]) -> Iterator[list[Encoded]]:
+    def _parts(self, batch: Delivery, unsent: list[str]) -> Iterator[list[Encoded]]:
         """The rows of a message share its offset, so they stay in one request."""
         part: list[Encoded] = []
         rows = size = 0

@@ -21,7 +21,7 @@ from app.ingest.mapping import KIND_FIELDS, NamePattern, fold
 from bayesd.client.encoding import encode
 from bayesd.consumers.broker import Message
 from bayesd.targets import Target
-from estimators.rows import BadCell, Column, ColumnSet, TextColumn
+from estimators.inputs.rows import BadCell, Column, ColumnSet, TextColumn
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 _SETTLED = ("time", "event_id", "offset")
@@ -63,7 +63,8 @@ class MessageReader:
         try:
             content, form = self._body(message)
             body = read_body(content, content_type=CONTENT_TYPES[form], options=self._options, name=self._name, now=now)
-            rows = [row for batch in body.batches.values() for row in self._rows(batch, message, now)]
+            batches = body.batches().items()
+            rows = [row for name, batch in batches for row in self._rows(batch, body.tags.get(name, {}), message, now)]
         except ServiceError as error:
             return Encoded(message, b"", 0), [str(error)]
         faults = [str(bad) if body.count > 1 else f"{bad.field}: {bad.reason}" for bad in body.rejected]
@@ -96,9 +97,9 @@ class MessageReader:
         body, encoding = encode(row), self._options.encoding
         return body.decode().encode(encoding, "replace") if encoding else body, "json"
 
-    def _rows(self, batch: Batch, message: Message, now: float) -> list[dict[str, Any]]:
+    def _rows(self, batch: Batch, tags: dict[str, str], message: Message, now: float) -> list[dict[str, Any]]:
         keys, count = self._keys, len(batch.rows)
-        shared: dict[str, Any] = dict(zip(self._name_columns, (batch.tags or {}).values(), strict=True))
+        shared: dict[str, Any] = dict(zip(self._name_columns, tags.values(), strict=True))
         for level in self._levels:
             shared[level] = message.levels[level]
         shared |= self._blank | {keys["time"]: message.time, keys["offset"]: message.offset}

@@ -19,7 +19,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from bayesd.consumers.broker import Batch, BrokerDown, BrokerError, Message
+from bayesd.consumers.broker import BrokerDown, BrokerError, Delivery, Message
 from bayesd.consumers.topics import TopicPattern
 
 MAX_IN_FLIGHT = 30_000
@@ -103,7 +103,7 @@ class MqttSubscription:
         self._client.loop_start()
         self._is_started = True
 
-    def receive(self) -> Batch:
+    def receive(self) -> Delivery:
         if not self._is_started:
             self._start()
         with self._changed:
@@ -117,7 +117,7 @@ class MqttSubscription:
             self._losses.clear()
             self._waiting_bytes = 0
             self._changed.notify_all()
-        return Batch(self._source, [delivery.message for delivery in self._taken], losses)
+        return Delivery(self._source, [delivery.message for delivery in self._taken], losses)
 
     def acknowledge(self) -> None:
         with self._changed:

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import redis
 
-from bayesd.consumers.broker import Batch, BrokerError, Message
+from bayesd.consumers.broker import BrokerError, Delivery, Message
 from bayesd.consumers.redis_primary import Primary
 from bayesd.targets import brief
 
@@ -61,7 +61,7 @@ class RedisStream:
         self._reached: tuple[bytes, int] | None = None
         self._count = 16
 
-    def receive(self) -> Batch:
+    def receive(self) -> Delivery:
         with self._primary.reached() as server:
             batch = self._read(server)
             if not (batch.messages or batch.losses) and self._place:
@@ -69,7 +69,7 @@ class RedisStream:
                 batch = self._read(server)
             return batch
 
-    def _read(self, server: redis.Redis) -> Batch:
+    def _read(self, server: redis.Redis) -> Delivery:
         losses: tuple[str, ...] = ()
         while (found := self._look(server)) is None:
             group = server.eval(_JOIN, 1, self._stream, uuid4().hex[:16], self._reader)
@@ -95,7 +95,7 @@ class RedisStream:
             size = sum(len(cell) + 50 for _, fields in entries for cell in fields.values())
             self._count = max(1, min(MAX_BATCH_ENTRIES, 8 * self._count, _BATCH_BYTES * len(entries) // size))
         source = f"redis:{self._stream[:100]}:{self._group.decode().split(':')[1]}{era}#{self._mapping}"
-        return Batch(source, [message for message in messages if message], losses)
+        return Delivery(source, [message for message in messages if message], losses)
 
     def _look(self, server: redis.Redis) -> tuple[dict[str, Any], list[tuple[bytes, dict[bytes, bytes]]]] | None:
         """The stream's state and its next entries, at one instant. None if this consumer's group is not there."""

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from app.errors import BadInput, ServiceError
 from app.ingest import Chunk, ReadOptions, read_body, read_stream
 from app.ingest.body import CONTENT_TYPES
-from app.ingest.json_shapes import Columns, Shape, encode_shape, shape_of_text
-from estimators.fields import Labels
+from app.ingest.json.shapes import Columns, Shape, encode_shape, shape_of_text
+from estimators.inputs.fields import Labels
 
 _CSV, _JSON = CONTENT_TYPES["csv"], CONTENT_TYPES["json"]
 _VALUES_TO_JUDGE_BY = 20_000
@@ -50,7 +50,7 @@ def first_values(chunk: Chunk) -> list[object]:
     options = ReadOptions.model_validate(chunk.query).but(name=None)
     with suppress(ServiceError, KeyError):
         body = read_body(chunk.body, content_type=chunk.content_type, options=options, name="", now=time())
-        return Labels().cells(body.batches[""].rows[:_VALUES_TO_JUDGE_BY].value)
+        return Labels().cells(body.batches()[""].rows[:_VALUES_TO_JUDGE_BY].value)
     return []
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from app.errors import ServiceError
 from app.ingest import Format, ReadOptions, parse_json
 from app.ingest.compression import GZIP_MAGIC
-from app.ingest.json_shapes import shape_of
+from app.ingest.json.shapes import shape_of
 
 _BY_SUFFIX: dict[str, Format] = {".csv": "csv", ".tsv": "csv", ".jsonl": "ndjson", ".ndjson": "ndjson"}
 LOOKAHEAD_BYTES = 2**16

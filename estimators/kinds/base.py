@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic
 from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import BadRow, Unanswerable
 from estimators.estimate import Estimate
-from estimators.fields import Features, Field, Number
+from estimators.inputs.fields import Features, Field, Number
 from estimators.numeric import Array, everywhere
 from estimators.schema import Schema
 from estimators.state import Layout, StatisticType

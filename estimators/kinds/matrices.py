@@ -8,7 +8,7 @@ from pydantic import Field
 
 from estimators.distributions.ellipsoid import Ellipsoid
 from estimators.errors import BadSpecification
-from estimators.fields import MAX_VECTOR_LENGTH
+from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.numeric import Array
 from estimators.schema import Real
 

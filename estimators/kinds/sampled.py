@@ -10,9 +10,9 @@ from estimators.distributions.base import Distribution
 from estimators.distributions.multivariate import Elliptical
 from estimators.distributions.real import PointMass
 from estimators.errors import BadRow, BadSpecification
-from estimators.fields import MAX_VECTOR_LENGTH, Vector
 from estimators.fits.cache import FITS, fingerprint, points_of
 from estimators.fits.spread import extent
+from estimators.inputs.fields import MAX_VECTOR_LENGTH, Vector
 from estimators.kinds.base import EVERYTHING, Capability, Kind, Nothing
 from estimators.numeric import Array, Numbers
 from estimators.schema import Schema, Whole

@@ -10,7 +10,7 @@ import numpy as np
 from estimators.distributions.positive import Gamma, inverse_gamma
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
-from estimators.fields import Labels
+from estimators.inputs.fields import Labels
 from estimators.kinds.base import Kind, require
 from estimators.numeric import Array, Numbers, everywhere, is_whole
 from estimators.schema import NonNegative, Schema

@@ -3,7 +3,7 @@
 Rows gather in a block. When it fills, the model is fitted, and those that a quadratic about that fit
 suits best are folded into one. The rest, such as outliers, rare features and rows near the boundary, are kept as they
 are and fitted again.
-A priority sample of the folded rows stays too, as witnesses to the quadratic's error.
+A priority sample of the folded rows stays too, as controls to the quadratic's error.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from msgspec import field
 from msgspec.structs import replace
 from scipy import special
 
+from estimators.fits.control_variates import ControlVariates, corrected_mode
 from estimators.fits.logistic import Frame, Posterior, find_mode, quadratic_of
-from estimators.fits.witnesses import Witnesses, witnessed_mode
 from estimators.numeric import Array
 from estimators.statistics.base import RESCALE_BELOW, Page, Statistic
 from estimators.statistics.moments import DiagonalMoments
@@ -38,10 +38,10 @@ def _block(width: int, is_first: bool) -> int:
     return max(_most_kept(width) + later, 256 * min(256 // (width + 2), 16)) if is_first else later
 
 
-def _best_witnesses(witnesses: Array) -> Page[Array]:
-    width = witnesses.shape[1] - 4
+def _best_controls(controls: Array) -> Page[Array]:
+    width = controls.shape[1] - 4
     most = min(max(4096 // (width + 2), 128, 2 * width), 1024)
-    return Page(witnesses[np.argsort(-witnesses[:, -1], kind="stable")[:most]])
+    return Page(controls[np.argsort(-controls[:, -1], kind="stable")[:most]])
 
 
 class Folded(Statistic, frozen=True):
@@ -55,7 +55,7 @@ class Folded(Statistic, frozen=True):
     form: Page[Array]
     """The folded rows' loss; see `quadratic_of`."""
     kept: Page[Array]
-    witnesses: Page[Array]
+    controls: Page[Array]
     """By falling priority. Each is features, the logit that it was folded at and its sd, its weight and priority."""
     folds: int
 
@@ -65,7 +65,7 @@ class Folded(Statistic, frozen=True):
             moments=self.moments.faded(factor),
             form=Page(self.form.content * factor),
             kept=Page(_reweighted(self.kept.content, factor)),
-            witnesses=Page(_reweighted(self.witnesses.content, factor, columns=2)),
+            controls=Page(_reweighted(self.controls.content, factor, columns=2)),
         )
 
     def in_units(self, frame: Frame) -> tuple[Array, Array]:
@@ -74,11 +74,11 @@ class Folded(Statistic, frozen=True):
         change[:-1, :-1] = frame.from_terms_of(own)
         return change @ self.form.content @ change.T, self.mode @ own.from_terms_of(frame)
 
-    def testimony(self, frame: Frame) -> Witnesses:
-        """The last witness serves only as the threshold, which each of the others stands for at least."""
-        rows, threshold = self.witnesses.content[:-1], self.witnesses.content[-1, -1]
+    def testimony(self, frame: Frame) -> ControlVariates:
+        """The last control variate serves only as the threshold, which each of the others stands for at least."""
+        rows, threshold = self.controls.content[:-1], self.controls.content[-1, -1]
         logits, sds, weights = rows[:, -4:-1].T
-        return Witnesses(frame.terms(rows[:, :-4]), logits, sds, weights, np.maximum(weights, threshold))
+        return ControlVariates(frame.terms(rows[:, :-4]), logits, sds, weights, np.maximum(weights, threshold))
 
 
 @dataclass(slots=True)
@@ -159,7 +159,7 @@ class Outcomes(Statistic, frozen=True):
         rows = np.concatenate([folded.kept.content, rows]) if folded else rows
         held = frame.terms(rows[:, :-2]), rows[:, -2], rows[:, -1]
         if folded:
-            return Fit(frame, moments, witnessed_mode(*held, *folded.in_units(frame), folded.testimony(frame)))
+            return Fit(frame, moments, corrected_mode(*held, *folded.in_units(frame), folded.testimony(frame)))
         return Fit(frame, moments, find_mode(*held, np.zeros((size + 1, size + 1)), np.zeros(size)))
 
     def _rows(self) -> Array:
@@ -171,9 +171,9 @@ class Outcomes(Statistic, frozen=True):
             return Outcomes(self.intercept)
         frame, found, rows, earlier = fit.frame, fit.posterior, own._rows(), own.folded
         form, mode = np.zeros((self.width + 2,) * 2), np.zeros(self.width + 1)
-        witnesses, folds = np.zeros((0, self.width + 4)), 0
+        controls, folds = np.zeros((0, self.width + 4)), 0
         if earlier:
-            (form, mode), witnesses, folds = earlier.in_units(frame), earlier.witnesses.content, earlier.folds
+            (form, mode), controls, folds = earlier.in_units(frame), earlier.controls.content, earlier.folds
             rows = np.concatenate([earlier.kept.content, rows])
         mode, terms = mode if np.isnan(found.mode[0]) else found.mode, frame.terms(rows[:, :-2])
         logits, sds = terms @ mode, np.linalg.norm(terms @ np.nan_to_num(found.root), axis=1)
@@ -182,9 +182,9 @@ class Outcomes(Statistic, frozen=True):
         kept, sure = np.split(np.argsort(-doubts, kind="stable"), [_most_kept(self.width)])
         logits, sds, (signs, weights) = logits[sure], _SMOOTHING * sds[sure], rows[sure, -2:].T
         priorities = weights / (1 - np.random.default_rng(folds).random(len(sure)))
-        witnesses = np.concatenate([witnesses, np.column_stack([rows[sure, :-2], logits, sds, weights, priorities])])
+        controls = np.concatenate([controls, np.column_stack([rows[sure, :-2], logits, sds, weights, priorities])])
         pages = Page(form + quadratic_of(terms[sure], signs, weights, logits, sds)), Page(rows[kept])
-        folded = Folded(fit.moments, frame.centre, frame.spread, mode, *pages, _best_witnesses(witnesses), folds + 1)
+        folded = Folded(fit.moments, frame.centre, frame.spread, mode, *pages, _best_controls(controls), folds + 1)
         return Outcomes(self.intercept, 1.0, self.width, RowLog(), folded)
 
     def _rescaled(self, factor: float) -> "Outcomes":
@@ -209,9 +209,9 @@ class Outcomes(Statistic, frozen=True):
         frame = self._frame(moments)
         form, modes = (a + b for a, b in zip(first.in_units(frame), second.in_units(frame), strict=True))
         kept = Page(np.concatenate([first.kept.content, second.kept.content]))
-        witnesses = _best_witnesses(np.concatenate([first.witnesses.content, second.witnesses.content]))
+        controls = _best_controls(np.concatenate([first.controls.content, second.controls.content]))
         folds = first.folds + second.folds
-        folded = Folded(moments, frame.centre, frame.spread, modes / 2, Page(form), kept, witnesses, folds)
+        folded = Folded(moments, frame.centre, frame.spread, modes / 2, Page(form), kept, controls, folds)
         return replace(own, block=own.block.joined(other.block), folded=folded)._fold()
 
     def is_finite(self) -> bool:

@@ -11,13 +11,13 @@ import msgspec
 import numpy as np
 import pytest
 
-from app.engine.encoding import encode_in_steps
 from app.engine.history import kept
-from app.engine.memo import Memo
-from app.engine.quantities import flatten
-from app.engine.stacking import rows_of_each, tails_of_each
+from app.views.encoding import encode_in_steps
+from app.views.memo import Memo
 from estimators import KINDS, Estimator
-from estimators.summary import last_tail, summarise
+from estimators.queries.flat import flatten
+from estimators.queries.summary import last_tail, summarise
+from estimators.queries.vectorised import rows_of_each, tails_of_each
 from tests.estimators.support import stream
 from tests.support import Remote, fresh, ok
 
@@ -151,7 +151,7 @@ def test_a_tag_matches_whole_keys_and_values_only(service):
 
 
 def test_the_memo_is_bounded_and_still_helps_a_round_that_does_not_fit(monkeypatch):
-    monkeypatch.setattr("app.engine.memo.random", random.Random(0).random)
+    monkeypatch.setattr("app.views.memo.random", random.Random(0).random)
     memo, keys = Memo(1_000_000), list(map(str, range(200)))
     for _ in range(5):
         found = 0

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from estimators import KINDS, BadRow, Estimator
-from estimators.rows import Rows
+from estimators.inputs.rows import Rows
 from tests.estimators.support import make, stream
 
 MESSY = [None, np.nan, np.inf, -np.inf, "", "NA", " 1 ", "1e2", "TRUE", "warm", True, False, 0, 1, -1, 0.5, -0.0]

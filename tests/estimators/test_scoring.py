@@ -9,7 +9,7 @@ from estimators import KINDS, Estimator
 from estimators.distributions.kernels import VectorKernels
 from estimators.fits.cache import Cache
 from estimators.kinds.densities import gaussian_mixture
-from estimators.scoring import MAX_EFFORT, scoring_effort
+from estimators.queries.scoring import MAX_EFFORT, scoring_effort
 from tests.estimators.support import make, part, stream
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from estimators import BadSpecification, Estimator
-from estimators.rows import Rows
+from estimators.inputs.rows import Rows
 from tests.estimators.support import assert_alike
 
 

@@ -8,13 +8,13 @@ from time import time
 import pytest
 from msgspec.structs import replace
 
-from app.engine import lifecycle
-from app.engine.counting import count_values
-from app.engine.definition import Definition
-from app.engine.service import opened
-from app.engine.trajectory import trajectory
 from app.errors import Unavailable
+from app.service import opened
 from app.settings import StoreSettings
+from app.views.history import trajectory
+from app.writes import lifecycle
+from app.writes.counting import count_values
+from app.writes.definition import Definition
 from tests.support import fresh
 
 pytestmark = pytest.mark.anyio
@@ -37,9 +37,9 @@ def count_one():
 
 
 async def test_a_change_that_cannot_be_stored_fails_alone(engine):
-    def spoil(draft):
-        draft.record.state = replace(draft.record.state, n=2**70)
-        draft.touch(draft.record)
+    def spoil(transaction):
+        transaction.record.state = replace(transaction.record.state, n=2**70)
+        transaction.touch(transaction.record)
 
     jobs = [count_one(), count_one(), spoil, count_one(), count_one(), count_one()]
     outcomes = await asyncio.gather(*[engine.change("a", job) for job in jobs], return_exceptions=True)
@@ -75,11 +75,11 @@ async def test_a_read_does_not_wait_for_a_gap_in_writes_that_fail(own_redis):
     async with opened(StoreSettings(store=own_redis.url, store_timeout=30)) as service:
         engine, name, writes = service.engine, fresh(), []
 
-        def write(draft):
+        def write(transaction):
             """The next one arrives while this one is on its way."""
             if len(writes) < 50:
                 writes.append(asyncio.create_task(engine.change(name, write)))
-            return count_one()(draft)
+            return count_one()(transaction)
 
         await engine.change(name, define("bernoulli"))
         with own_redis.out_of_memory():

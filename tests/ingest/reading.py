@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from app.ingest import Body, ReadOptions, read_body
-from estimators.rows import ColumnSet, TextColumn
+from estimators.inputs.rows import ColumnSet, TextColumn
 
 NOW = 1_800_000_000.0
 CSV = "text/csv"
@@ -38,7 +38,7 @@ def cells(column: Any) -> list[Any] | None:
 
 
 def values(body: Body, name: str = "e") -> list[Any]:
-    return cells(body.batches[name].rows.value)
+    return cells(body.batches()[name].rows.value)
 
 
 def reasons(body: Body) -> dict[int, str]:
@@ -48,10 +48,10 @@ def reasons(body: Body) -> dict[int, str]:
 def flat(body: Body, first_row: int = 0) -> list[tuple]:
     """Every row in the order sent: (number, name, value, time, weight, id, tags), or (number, field) if rejected."""
     rows = [(first_row + bad.row, bad.field) for bad in body.rejected]
-    for name, batch in body.batches.items():
+    for name, batch in body.batches().items():
         count = len(batch.rows)
         positions = range(count) if batch.positions is None else batch.positions.tolist()
         columns = batch.rows.value, batch.rows.time, batch.rows.weight, batch.event_ids
         for position, *row in zip(positions, *(cells(column) or [None] * count for column in columns), strict=True):
-            rows.append((first_row + position, name, *row, batch.tags))
+            rows.append((first_row + position, name, *row, body.tags.get(name)))
     return sorted(rows)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from app.errors import BadInput
-from estimators.rows import BadCell
+from estimators.inputs.rows import BadCell
 from tests.ingest.reading import CSV, cells, read, reasons, values
 
 SAVED = {
@@ -38,7 +38,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_people_save_them(form):
     body = read(SAVED[form], CSV, to=None, value="temp", name="{place}")
-    assert {name: values(body, name) for name in body.batches} == {"Küche": [1.5], "Bad": [2.5]}
+    assert {name: values(body, name) for name in body.batches()} == {"Küche": [1.5], "Bad": [2.5]}
     assert (body.count, body.rejected) == (2, [])
 
 
@@ -68,7 +68,7 @@ def test_numbers(delimiter, texts, want):
     [('k,value\na,"1,234"\n', 1234, 1.234), ("k;value\na;1.234\n", 1.234, 1234), ('value\n1.234\n"1,5"', 1.234, 1234)],
 )
 def test_an_ambiguous_number_asks_for_the_decimal_mark(text, point, comma):
-    column = read(text, CSV).batches["e"].rows.value
+    column = read(text, CSV).batches()["e"].rows.value
     assert column.labels()[0] in ("1,234", "1.234")
     with pytest.raises(BadInput, match=r"'1.234' is ambiguous.*decimal=point"):
         column.numbers()
@@ -82,19 +82,19 @@ def test_one_column_of_decimal_commas():
 
 def test_a_bad_cell_touches_only_its_own_estimator():
     body = read("name,value\na,1\nb,warm\na,2\nb,3\n", CSV, to=None)
-    assert isinstance(body.batches["a"].rows.value.numbers(), np.ndarray)
+    assert isinstance(body.batches()["a"].rows.value.numbers(), np.ndarray)
     assert values(body, "b") == [BadCell("'warm' is not a number"), 3]
 
 
 def test_labels_stay_text():
-    column = read("k,value\na,007\nb,NA\nc,\nd, x \n", CSV).batches["e"].rows.value
+    column = read("k,value\na,007\nb,NA\nc,\nd, x \n", CSV).batches()["e"].rows.value
     assert column.labels() == ["007", "NA", None, "x"]
     assert column[np.array([3, 0])][1:].labels() == ["007"]
 
 
 def test_ragged_rows_are_bad_in_place():
     body = read("k,value\na,1\n,\nb\n\nc,2,3\nd,4\n", CSV)
-    assert (values(body), body.batches["e"].positions.tolist(), list(reasons(body))) == ([1, 4], [0, 3], [1, 2])
+    assert (values(body), body.batches()["e"].positions.tolist(), list(reasons(body))) == ([1, 4], [0, 3], [1, 2])
 
 
 def test_a_ragged_row_does_not_shift_the_columns_of_an_r_table():
@@ -112,7 +112,7 @@ def test_headers_with_dots_and_commas():
     text = 'Sepal.Length,"mass, kg",Event ID\n1,2,a\n'
     assert values(read(text, CSV, value="Sepal.Length")) == [1]
     assert values(read(text, CSV, value="mass, kg")) == [2]
-    batch = read(text, CSV, value='"mass, kg",Sepal.Length', event_id="event_id").batches["e"]
+    batch = read(text, CSV, value='"mass, kg",Sepal.Length', event_id="event_id").batches()["e"]
     assert (cells(batch.rows.value), batch.event_ids) == ([{"mass, kg": 2, "Sepal.Length": 1}], ["a"])
 
 
@@ -142,7 +142,7 @@ def test_other_encodings_must_be_named(encoding, line):
     content = "value\nKüche\n".encode(encoding)
     with pytest.raises(BadInput, match=f"line {line} is not UTF-8.*encoding={encoding}"):
         read(content, CSV)
-    assert read(content, CSV, encoding=encoding).batches["e"].rows.value.labels() == ["Küche"]
+    assert read(content, CSV, encoding=encoding).batches()["e"].rows.value.labels() == ["Küche"]
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -153,5 +153,5 @@ def test_whatever_the_csv_module_writes_comes_back(seed):
     text = io.StringIO()
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC])
     csv.writer(text, delimiter=rng.choice(",;\t|"), quoting=quoting).writerows([("value", "weight"), *rows])
-    found = read(text.getvalue(), CSV).batches["e"].rows
+    found = read(text.getvalue(), CSV).batches()["e"].rows
     assert list(zip(found.value.labels(), cells(found.weight), strict=True)) == rows

@@ -30,8 +30,8 @@ from tests.ingest.reading import CSV, NDJSON, cells, flat, read, reasons, values
 )
 def test_forms(content, content_type):
     body = read(content, content_type)
-    assert (values(body), body.batches["e"].rows.weight, body.count) == ([1, 2], [3, 4], 2)
-    assert body.batches["e"].rows.time is None and not body.rejected and not body.ignored
+    assert (values(body), body.batches()["e"].rows.weight, body.count) == ([1, 2], [3, 4], 2)
+    assert body.batches()["e"].rows.time is None and not body.rejected and not body.ignored
 
 
 def test_cells_reach_the_kind_unjudged():
@@ -49,7 +49,7 @@ def test_pandas_orients(orient):
     frame = pd.DataFrame({"temp": [1.5, None, 3.5], "ts": [10, 20, 30]})
     text = json.dumps(frame.to_dict("list")) if orient == "lists" else frame.to_json(orient=orient)
     body = read(text, value="temp", time="ts")
-    assert (values(body), cells(body.batches["e"].rows.time)) == ([1.5, None, 3.5], [10, 20, 30])
+    assert (values(body), cells(body.batches()["e"].rows.time)) == ([1.5, None, 3.5], [10, 20, 30])
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_refusals_name_the_cause(content, message):
 
 def test_bad_lines_keep_their_numbers():
     body = read(b'{"value": 1}\n{"value": \n\n7\n{"valeu": 2}\n{"value": "\xff"}\n{"value": null}', NDJSON)
-    assert (values(body), body.batches["e"].positions.tolist(), body.count) == ([1, None], [0, 5], 6)
+    assert (values(body), body.batches()["e"].positions.tolist(), body.count) == ([1, None], [0, 5], 6)
     found = reasons(body)
     assert "malformed" in found[1] and "not an object" in found[2] and "UTF-8" in found[4]
     assert "'value' (found: 'valeu')" in found[3]
@@ -86,23 +86,23 @@ def test_bad_lines_keep_their_numbers():
 
 def test_no_rows():
     assert [read(content).count for content in ("[]", '{"values": []}')] == [0, 0]
-    assert read("[]", to=None).batches == {}
+    assert read("[]", to=None).batches() == {}
 
 
 def test_only_mapped_columns_bind():
     body = read([{"height": 170, "weight": 80, "event_id": 1, "name": "a"}], to=None, value="height")
-    batch = body.batches["a"]
+    batch = body.batches()["a"]
     assert (batch.rows.weight, batch.event_ids, body.ignored) == (None, None, ["weight", "event_id"])
 
 
 def test_a_mapped_column_that_no_row_has_is_named():
     assert "'tss'" in reasons(read({"t": 1, "ts": 5}, value="t", time="tss"))[0]
-    assert read([{"t": 1, "w": 2}, {"t": 1}], value="t", weight="w").batches["e"].rows.weight == [2, None]
+    assert read([{"t": 1, "w": 2}, {"t": 1}], value="t", weight="w").batches()["e"].rows.weight == [2, None]
 
 
 def test_features():
     rows = [{"y": 1, "a": 2, "b.c": 3, "v": [4, 5]}]
-    found = [cells(read(rows, value="y", x=x).batches["e"].rows.x) for x in ("a", "a, b.c", "v")]
+    found = [cells(read(rows, value="y", x=x).batches()["e"].rows.x) for x in ("a", "a, b.c", "v")]
     assert found == [[{"a": 2}], [{"a": 2, "b.c": 3}], [[4, 5]]]
 
 
@@ -120,7 +120,7 @@ def test_telegraf_batch():
 
 def test_names():
     body = read([{"name": name, "value": 1} for name in ("a", "a/b", None, 7, True, [], "a")], to=None)
-    assert {name: batch.positions.tolist() for name, batch in body.batches.items()} == {
+    assert {name: batch.positions.tolist() for name, batch in body.batches().items()} == {
         "a": [0, 6],
         "7": [3],
         "true": [4],
@@ -135,17 +135,17 @@ def test_raw_values_that_spell_one_name_stay_in_order():
 
 def test_event_ids():
     body = read([{"value": 1, "event_id": cell} for cell in ("a", 7, None, "", 1.5, True, "x" * 300)])
-    assert (body.batches["e"].event_ids, list(reasons(body))) == (["a", "7", None, None], [4, 5, 6])
+    assert (body.batches()["e"].event_ids, list(reasons(body))) == (["a", "7", None, None], [4, 5, 6])
     rows = [{"value": 1, "a": a, "b": b} for a, b in [("x", "yz"), ("xy", "z"), ("x", "yz"), ("x", None)]]
-    first, second, third, fourth = read(rows, event_id="a,b").batches["e"].event_ids
+    first, second, third, fourth = read(rows, event_id="a,b").batches()["e"].event_ids
     assert first == third != second and fourth is None
 
 
 def test_offsets_bind_only_when_asked():
     rows = [{"value": 1, "offset": offset} for offset in (2**63 - 1, -1, 2**63, None, 1.5, "4")]
-    assert (read(rows).batches["e"].offsets, read(rows).ignored) == (None, ["offset"])
+    assert (read(rows).batches()["e"].offsets, read(rows).ignored) == (None, ["offset"])
     for body in (read(rows, use_offsets=True), read(rows, offset_column="offset")):
-        assert (body.batches["e"].offsets.tolist(), list(reasons(body))) == ([2**63 - 1, 4], [1, 2, 3, 4])
+        assert (body.batches()["e"].offsets.tolist(), list(reasons(body))) == ([2**63 - 1, 4], [1, 2, 3, 4])
 
 
 def test_one_object_reads_as_an_array_of_it():

@@ -22,7 +22,7 @@ def read_times(request):
 
 def seconds(body):
     assert not body.rejected
-    return cells(body.batches["e"].rows.time)
+    return cells(body.batches()["e"].rows.time)
 
 
 @pytest.mark.parametrize(
@@ -112,5 +112,5 @@ def test_local_times_are_right_or_refused(read_times, zone, form):
     moments = [datetime.fromtimestamp(start + 3500 * step, ZoneInfo(zone)) for step in range(7000)]
     body = read_times([moment.strftime(form) for moment in moments], timezone=zone)
     clear = [moment for moment in moments if moment.replace(fold=0).utcoffset() == moment.replace(fold=1).utcoffset()]
-    assert cells(body.batches["e"].rows.time) == [moment.timestamp() for moment in clear]
+    assert cells(body.batches()["e"].rows.time) == [moment.timestamp() for moment in clear]
     assert len(body.rejected) == len(moments) - len(clear)

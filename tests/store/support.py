@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
 from app.errors import Unavailable
-from app.store.base import ABSENT, REVISION_BYTES, Attachments, Claim, Operation, Outcome, Stale, Store
+from app.store.base import ABSENT, REVISION_BYTES, Attachments, Lease, Operation, Outcome, Stale, Store
 
 Open: TypeAlias = Callable[..., Awaitable[Store]]
 
@@ -16,7 +16,7 @@ def new_head(body: bytes = b"state") -> bytes:
     return os.urandom(REVISION_BYTES) + body
 
 
-def write(name: str, over: bytes = ABSENT, body: bytes = b"state", claim: Claim | None = None, **attached) -> Operation:
+def write(name: str, over: bytes = ABSENT, body: bytes = b"state", claim: Lease | None = None, **attached) -> Operation:
     attachments = Attachments(**attached) if attached else None
     return Operation(name, over[:REVISION_BYTES], new_head(body), attachments=attachments, claim=claim)
 

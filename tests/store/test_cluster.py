@@ -5,14 +5,14 @@ from collections import Counter
 import pytest
 
 from app.errors import CannotStart, TooLarge, Unavailable
-from app.store.redis.layout import MAX_SHARDS, SHARD_SLOTS, Layout
+from app.store.redis.layout import MAX_SHARDS, SHARD_SLOTS, Keyspace
 from tests.servers import Cluster, RedisServer, wait_until
 from tests.store.support import check, eventually, increment, one, put, put_all, run, totals, write
 
 pytestmark = pytest.mark.anyio
 
 NAMES = [f"n{number}" for number in range(300)]
-LAYOUT = Layout("bayesd", MAX_SHARDS)
+LAYOUT = Keyspace("bayesd", MAX_SHARDS)
 
 
 def slot_of(name):

@@ -9,7 +9,7 @@ import pytest
 
 from app.errors import TooLarge, Unavailable
 from app.store import StoreOptions, connect
-from app.store.base import ABSENT, REJECTS_KEPT, REVISION_BYTES, Attachments, Claim, Operation, Seen, Stale, Wait
+from app.store.base import ABSENT, REJECTS_KEPT, REVISION_BYTES, Attachments, Lease, Operation, Seen, Stale, Wait
 from tests.store.support import check, delete, eventually, increment, new_head, one, put, put_all, run, totals, write
 
 pytestmark = pytest.mark.anyio
@@ -270,10 +270,10 @@ async def test_the_limit_refuses_only_new_estimators(another):
 async def test_a_claim_that_loses_gets_the_next_turn(store, another):
     other = await another()
     head = await put(other, "a")
-    assert await one(store, write("a", claim=Claim(1.0, LONG))) == Stale(head)
+    assert await one(store, write("a", claim=Lease(1.0, LONG))) == Stale(head)
     assert await one(other, write("a", head)) == Wait()
     assert await one(other, delete("a", head)) == Wait()
-    assert await one(other, write("a", head, claim=Claim(2.0, LONG))) == Wait()
+    assert await one(other, write("a", head, claim=Lease(2.0, LONG))) == Wait()
     assert await one(other, check("a", head)) is None
     await put(other, "b")
     head = await put(store, "a", head)
@@ -283,14 +283,14 @@ async def test_a_claim_that_loses_gets_the_next_turn(store, another):
 async def test_an_earlier_claim_takes_the_turn(store, another):
     other = await another()
     head = await put(other, "a")
-    assert await one(store, write("a", claim=Claim(1_800_000_000.002, LONG))) == Stale(head)
-    assert await one(other, write("a", claim=Claim(1_800_000_000.001, LONG))) == Stale(head)
-    assert await one(store, write("a", head, claim=Claim(1_800_000_000.002, LONG))) == Wait()
+    assert await one(store, write("a", claim=Lease(1_800_000_000.002, LONG))) == Stale(head)
+    assert await one(other, write("a", claim=Lease(1_800_000_000.001, LONG))) == Stale(head)
+    assert await one(store, write("a", head, claim=Lease(1_800_000_000.002, LONG))) == Wait()
     await put(other, "a", head)
 
 
 async def test_a_claim_that_wins_reserves_nothing(store, another):
-    operation = write("a", claim=Claim(1.0, LONG))
+    operation = write("a", claim=Lease(1.0, LONG))
     assert await one(store, operation) is None
     assert await one(await another(), write("a", operation.head)) is None
 
@@ -298,7 +298,7 @@ async def test_a_claim_that_wins_reserves_nothing(store, another):
 async def test_a_turn_runs_out(store, another):
     other = await another()
     a, b = await put_all(other, ["a", "b"])
-    outcomes = await run(store, write("a", claim=Claim(1.0, 0.05)), write("b", claim=Claim(1.0, LONG)))
+    outcomes = await run(store, write("a", claim=Lease(1.0, 0.05)), write("b", claim=Lease(1.0, LONG)))
     assert outcomes == [Stale(a), Stale(b)]
 
     async def written():

@@ -7,11 +7,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from app.engine.draft import not_found
 from app.engine.engine import Engine
 from app.engine.record import Record
-from app.engine.search import Filter, find_names
-from app.engine.summaries import effort_of
+from app.engine.transaction import not_found
 from app.errors import BadInput, NotFound, TooLarge
 from app.http import queries, schemas
 from app.http.openapi import json_body
@@ -19,7 +17,9 @@ from app.http.replies import json_response
 from app.http.routes.parameters import read_schema, service_of
 from app.http.routes.questions import read_cells
 from app.names import Pattern, check_name
-from estimators import decisions
+from app.views.search import Filter, find_names
+from app.views.summaries import effort_of
+from estimators.queries import decisions
 from estimators.schema import Schema
 
 router = APIRouter(prefix="/v1", tags=["decisions"])

@@ -8,19 +8,21 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from app.engine import bulk, lifecycle, portable, search, vetting
-from app.engine.definition import Changes, Definition
 from app.engine.record import Record
-from app.engine.summaries import remaining_effort, render, render_now
 from app.errors import BadInput
 from app.http import queries, schemas
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import Name, read_json, read_schema, service_of
+from app.transfer import portable, validation
+from app.views import search
+from app.views.summaries import remaining_effort, render, render_now
+from app.writes import bulk, lifecycle
+from app.writes.definition import Changes, Definition
 from estimators import Estimator
 from estimators.catalogue import describe_kinds
+from estimators.queries.summary import DEFAULT_LEVEL
 from estimators.schema import validate
-from estimators.summary import DEFAULT_LEVEL
 
 router = APIRouter(prefix="/v1", tags=["estimators"])
 _CREATED: dict[int | str, dict[str, Any]] = {201: {"model": schemas.Summary, "description": "Created."}}
@@ -135,7 +137,7 @@ async def export_state(request: Request, name: Name) -> Response:
 @router.put("/estimators/{name}/state", response_model=schemas.Summary, status_code=201, openapi_extra=_STATE)
 async def restore_state(request: Request, name: Name) -> Response:
     """Restores an exported state, bit for bit, under a free name."""
-    imported = await read_json(request, vetting.read_state, effort=_EFFORT_TO_IMPORT)
+    imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT)
     record = await service_of(request).engine.change(name, partial(portable.restore, imported, False))
     return await _summary(request, name, record, 201)
 
@@ -143,7 +145,7 @@ async def restore_state(request: Request, name: Name) -> Response:
 @router.post("/estimators/{name}/merge", response_model=schemas.Summary, openapi_extra=_STATE)
 async def merge_state(request: Request, name: Name) -> Response:
     """Pools an exported state's data, and counts the prior once. The same state sent twice counts once."""
-    imported = await read_json(request, vetting.read_state, effort=_EFFORT_TO_IMPORT)
+    imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT)
     return await _summary(
         request, name, await service_of(request).engine.change(name, partial(portable.merge, imported))
     )

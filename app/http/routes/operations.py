@@ -6,12 +6,12 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from app.engine import gauges, table
 from app.errors import Unavailable
 from app.http import queries
 from app.http.replies import json_response
 from app.http.routes.parameters import service_of
 from app.http.schemas import Health
+from app.views import gauges, table
 
 router = APIRouter(tags=["operations"])
 

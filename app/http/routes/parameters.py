@@ -6,10 +6,10 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Path, Request
 from pydantic import BaseModel
 
-from app.engine.service import Service
 from app.errors import BadInput
 from app.ingest import parse_json
 from app.names import check_name
+from app.service import Service
 from estimators.schema import validate
 
 _BYTES_INTERPRETED_A_MICROSECOND = 5

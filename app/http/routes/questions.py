@@ -8,9 +8,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from app.engine.encoding import encode_in_steps
-from app.engine.summaries import effort_of
-from app.engine.trajectory import read_history
 from app.errors import BadInput
 from app.http import queries, schemas
 from app.http.openapi import json_body
@@ -18,10 +15,13 @@ from app.http.replies import json_response
 from app.http.routes.parameters import Name, read_json, service_of
 from app.ingest import ReadOptions, parse_json
 from app.ingest.times import read_time
-from estimators import questions
+from app.views.encoding import encode_in_steps
+from app.views.history import read_history
+from app.views.summaries import effort_of
 from estimators.errors import Unanswerable
 from estimators.model import AnyState, Model
-from estimators.prediction import MAX_QUESTIONS, Question, predict
+from estimators.queries import questions
+from estimators.queries.prediction import MAX_QUESTIONS, Question, predict
 from estimators.schema import validate
 
 router = APIRouter(prefix="/v1/estimators/{name}", tags=["questions"])

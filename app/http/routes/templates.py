@@ -4,12 +4,12 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from app.engine.definition import Template
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.estimators import read_definition
 from app.http.routes.parameters import Name, read_json, service_of
 from app.http.schemas import NamedTemplate
+from app.writes.definition import Template
 
 router = APIRouter(prefix="/v1/templates", tags=["templates"])
 

@@ -11,15 +11,16 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
-from app.engine import table, watching
-from app.engine.rejects import KEPT_PER_REQUEST, Reject, record_rejects
-from app.engine.service import Service
 from app.errors import BadInput, ServiceError, Unavailable
 from app.http import queries, schemas
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import read_json, service_of
+from app.service import Service
 from app.store.base import REJECTS_KEPT
+from app.views import table
+from app.views.events import watch, watched_names
+from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
 from estimators.schema import Schema, validate
 
 router = APIRouter(prefix="/v1", tags=["views"])
@@ -100,8 +101,8 @@ async def stream_events(request: Request, query: Annotated[EventsQuery, Query()]
         raise BadInput("give either `names` or `match`")
     names = None if query.names is None else queries.split_names(query.names)
     if names is None:
-        await watching.watched_names(service.engine, wanted)
-    changes = watching.watch(service.engine, wanted, names, query.level)
+        await watched_names(service.engine, wanted)
+    changes = watch(service.engine, wanted, names, query.level)
     return _EventStream(_events(service, changes), headers={"cache-control": "no-cache", "x-accel-buffering": "no"})
 
 

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct, json
 
-from app.store.base import INTERNAL_PREFIX, Attachments, Claim, Operation, Outcome, Seen, Stale, StoreOptions, Wait
+from app.store.base import INTERNAL_PREFIX, Attachments, Lease, Operation, Outcome, Seen, Stale, StoreOptions, Wait
 from app.store.redis import scripts
-from app.store.redis.layout import Layout, ShardKeys
+from app.store.redis.layout import Keyspace, ShardKeys
 from app.store.redis.node import as_mapping
 from app.store.redis.receipts import Receipt, Receipts
 from app.store.redis.router import Call
@@ -28,7 +28,7 @@ Span: TypeAlias = tuple[int, int] | None
 """The first and last position in ARGV."""
 
 
-class Batch(Struct):
+class ScriptCall(Struct):
     """The operations of one script call, with their positions in the exchange."""
 
     shard: int
@@ -45,7 +45,7 @@ class _Extra(Struct, omit_defaults=True):
     """What only some operations have."""
 
     index: int
-    claim: Claim | None = None
+    claim: Lease | None = None
     held_parts: Span = None
     wipe: bool = False
     points_key: int = 0
@@ -81,13 +81,13 @@ def id_milliseconds(options: StoreOptions) -> int:
 
 
 class Calls:
-    def __init__(self, layout: Layout, options: StoreOptions, receipts: Receipts) -> None:
+    def __init__(self, layout: Keyspace, options: StoreOptions, receipts: Receipts) -> None:
         self._layout = layout
         self._options = options
         self._receipts = receipts
         self._check = scripts.CHECK_FOR_REPLICAS if options.replicas else scripts.CHECK
 
-    def split(self, operations: Sequence[Operation]) -> list[Batch]:
+    def split(self, operations: Sequence[Operation]) -> list[ScriptCall]:
         """Checks and deletions go apart from writes, which a Redis out of memory refuses."""
         check, write, delete = self._check, scripts.WRITE, scripts.DELETE
         shard_of, sharded = self._layout.shard, self._layout.shards > 1
@@ -96,12 +96,12 @@ class Calls:
             script = write if operation.head else check if operation.head is None else delete
             groups[shard_of(operation.name) if sharded else 0, script].append(position)
         return [
-            Batch(shard, script, chunk, [operations[position] for position in chunk])
+            ScriptCall(shard, script, chunk, [operations[position] for position in chunk])
             for (shard, script), positions in groups.items()
             for chunk in _bounded(positions, operations)
         ]
 
-    def build(self, batch: Batch, receipt: Receipt | None, room: int) -> Call:
+    def build(self, batch: ScriptCall, receipt: Receipt | None, room: int) -> Call:
         """`receipt` is None for checks. `room` is how many estimators the call may create."""
         shard, operations, options = self._layout.keys[batch.shard], batch.operations, self._options
         names = [operation.name.encode() for operation in operations]
@@ -133,7 +133,7 @@ class Calls:
         values[0] = json.encode(plan)
         return Call(batch.shard, [b"%d" % len(keys), *keys, *values], batch.script, batch.changes_data)
 
-    def failures(self, batch: Batch, call: Call) -> Iterable[tuple[int, Outcome]]:
+    def failures(self, batch: ScriptCall, call: Call) -> Iterable[tuple[int, Outcome]]:
         """By position in the exchange. The other operations succeeded."""
         if call.error:
             return [(position, call.error) for position in batch.positions]

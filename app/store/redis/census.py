@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from app.errors import Unavailable
-from app.store.redis.layout import Layout
+from app.store.redis.layout import Keyspace
 from app.store.redis.router import Call, Router
 from app.store.redis.topology import cancel
 
@@ -16,7 +16,7 @@ _WAIT_SECONDS = 0.25
 class Census:
     """Knows this process's creations exactly, and those of others a second late."""
 
-    def __init__(self, layout: Layout, router: Router, limit: int) -> None:
+    def __init__(self, layout: Keyspace, router: Router, limit: int) -> None:
         self._layout = layout
         self._router = router
         self._limit = limit

@@ -40,7 +40,7 @@ class ShardKeys:
         self.ids_prefix = base + b"ids:"
 
 
-class Layout:
+class Keyspace:
     def __init__(self, prefix: str, shards: int) -> None:
         if "{" in prefix or "}" in prefix:
             raise CannotStart("the key prefix cannot hold { or }, which Redis Cluster reads as a hash tag")
@@ -49,7 +49,7 @@ class Layout:
         self.record = f"version {LAYOUT_VERSION}, shards {shards}"
 
     @classmethod
-    def from_record(cls, prefix: str, record: str) -> "Layout":
+    def from_record(cls, prefix: str, record: str) -> "Keyspace":
         for layout in (cls(prefix, 1), cls(prefix, MAX_SHARDS)):
             if layout.record == record:
                 return layout

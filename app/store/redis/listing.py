@@ -2,12 +2,12 @@
 
 import math
 
-from app.store.redis.layout import Layout
+from app.store.redis.layout import Keyspace
 from app.store.redis.router import Call, Router
 from app.store.rules import name_range
 
 
-async def list_names(router: Router, layout: Layout, prefix: str, after: str, limit: int) -> list[str]:
+async def list_names(router: Router, layout: Keyspace, prefix: str, after: str, limit: int) -> list[str]:
     """Names spread evenly, so each shard gives little more than its share, and is asked again if that falls short."""
     start, end = name_range(prefix, after)
     share = limit / layout.shards

@@ -13,7 +13,7 @@ from app.store.base import ABSENT, REJECTS_KEPT, Operation, Outcome, Store, Stor
 from app.store.redis import durability, scripts
 from app.store.redis.calls import Calls, id_milliseconds
 from app.store.redis.census import Census
-from app.store.redis.layout import MAX_SHARDS, Layout, unknown_layout
+from app.store.redis.layout import MAX_SHARDS, Keyspace, unknown_layout
 from app.store.redis.listing import list_names
 from app.store.redis.node import Fault, Misconfigured, as_mapping
 from app.store.redis.receipts import Receipts
@@ -38,14 +38,14 @@ class RedisStore(Store):
         self._is_open = False
         self._dangers: dict[Address, str] = {}
         """The primaries that were unsafe to write to when they last answered, and why."""
-        self._use(Layout(options.prefix, MAX_SHARDS if self._is_cluster else 1))
+        self._use(Keyspace(options.prefix, MAX_SHARDS if self._is_cluster else 1))
 
     async def open(self) -> None:
         await self.close()
         try:
             await self._topology.open(self._options.timeout)
             await self._inspect_primaries()
-            self._use(Layout.from_record(self._options.prefix, await self._record_layout()))
+            self._use(Keyspace.from_record(self._options.prefix, await self._record_layout()))
         except BaseException as error:
             await self.close()
             if isinstance(error, Misconfigured | UnknownFormat) or isinstance(error.__cause__, NoPermissionError):
@@ -151,7 +151,7 @@ class RedisStore(Store):
         [rejects] = await self._fetch(Call(0, [b"LRANGE", self._layout.keys[0].rejects, b"0", b"%d" % (limit - 1)]))
         return list(rejects[:limit])
 
-    def _use(self, layout: Layout) -> None:
+    def _use(self, layout: Keyspace) -> None:
         self._layout = layout
         self._calls = Calls(layout, self._options, self._receipts)
         self._census = Census(layout, self._router, self._options.max_estimators)

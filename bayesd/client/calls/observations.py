@@ -8,7 +8,7 @@ from uuid import uuid4
 from bayesd.client import replies
 from bayesd.client.calls.base import Calls, estimator_path
 from bayesd.client.encoding import encode
-from bayesd.client.inputs import Columns, Table, as_option, table_of_fields, table_of_rows
+from bayesd.client.inputs import Columns, SlicedRows, as_option, table_of_fields, table_of_rows
 from bayesd.client.parts import send_in_parts
 from bayesd.client.replies import Counts
 
@@ -79,7 +79,7 @@ class ObservationCalls(Calls):
         options = {field: as_option(columns) for field, columns in mapped.items()}
         return self._observe(name, table_of_rows(rows, mapped, name), {**options, **sending})
 
-    def _observe(self, name: str | None, table: Table, options: dict[str, Any]) -> Counts:
+    def _observe(self, name: str | None, table: SlicedRows, options: dict[str, Any]) -> Counts:
         key, offset = options.pop("key", None), options.pop("offset", None)
         if (offset is None) != (options.get("source") is None):
             raise ValueError("give both source= and offset=, the place of the first row in it")

@@ -4,7 +4,7 @@ from estimators.distributions.base import Distribution
 from estimators.distributions.beta_binomial import beta_binomial
 from estimators.distributions.positive import Beta
 from estimators.estimate import Estimate, proportion
-from estimators.fields import Number
+from estimators.inputs.fields import Number
 from estimators.kinds.base import Nothing, require
 from estimators.kinds.shared import OnTally, require_count
 from estimators.numeric import Numbers, is_whole

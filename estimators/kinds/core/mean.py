@@ -7,7 +7,7 @@ from estimators.distributions.multivariate import Elliptical
 from estimators.distributions.positive import inverse_gamma
 from estimators.distributions.real import student_t
 from estimators.estimate import Estimate
-from estimators.fields import Vector
+from estimators.inputs.fields import Vector
 from estimators.kinds.base import Nothing
 from estimators.kinds.shared import OnMoments
 from estimators.numeric import Array, everywhere

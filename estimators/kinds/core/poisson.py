@@ -4,7 +4,7 @@ from estimators.distributions.base import Distribution, Undefined
 from estimators.distributions.counting import NegativeBinomial
 from estimators.distributions.positive import Gamma
 from estimators.estimate import Estimate
-from estimators.fields import Number
+from estimators.inputs.fields import Number
 from estimators.kinds.base import Nothing, require
 from estimators.kinds.shared import OnTally, gamma_posterior, require_count
 from estimators.numeric import Numbers

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 
 from estimators.distributions.random_scaling import RandomScaling
 from estimators.estimate import Estimate
-from estimators.fields import Number
+from estimators.inputs.fields import Number
 from estimators.kinds.base import Capability, Kind, Nothing
 from estimators.schema import NonNegative, Positive, Real, Schema
 from estimators.statistics.path import Path

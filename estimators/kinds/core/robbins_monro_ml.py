@@ -8,7 +8,7 @@ from estimators.distributions.counting import Bernoulli, Poisson
 from estimators.distributions.positive import Exponential
 from estimators.distributions.real import gaussian
 from estimators.estimate import Estimate
-from estimators.fields import Number
+from estimators.inputs.fields import Number
 from estimators.kinds.base import Capability, Kind, Nothing, require
 from estimators.kinds.core.robbins_monro import Schedule
 from estimators.kinds.shared import require_count

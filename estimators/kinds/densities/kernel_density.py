@@ -9,10 +9,10 @@ from estimators.distributions.kernels import Kernels, VectorKernels, reference_c
 from estimators.distributions.real import PointMass
 from estimators.distributions.weighted import mean_and_sd
 from estimators.estimate import Estimate
-from estimators.fields import MAX_VECTOR_LENGTH
 from estimators.fits.cache import ARRANGEMENTS, FITS, fingerprint, floats_in, points_of
 from estimators.fits.leading import leading_of
 from estimators.fits.spread import medians_and_spreads
+from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent
 from estimators.numeric import LARGEST, Array
 from estimators.state import Layout

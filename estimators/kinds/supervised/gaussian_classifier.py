@@ -9,9 +9,9 @@ from estimators.distributions.labels import Categorical
 from estimators.distributions.multivariate import Elliptical
 from estimators.distributions.real import StudentT
 from estimators.estimate import Estimate
-from estimators.fields import Features, Labels
 from estimators.fits.discriminant import Discriminant
 from estimators.fits.recent import keep_recent
+from estimators.inputs.fields import Features, Labels
 from estimators.kinds.base import Kind, Nothing
 from estimators.kinds.supervised.shared import (
     TOO_FAR,

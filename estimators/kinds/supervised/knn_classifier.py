@@ -9,9 +9,9 @@ from estimators.distributions.distances import Cloud
 from estimators.distributions.labels import Categorical
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
-from estimators.fields import Features, Labels
 from estimators.fits.cache import ARRANGEMENTS, fingerprint, floats_in, points_of
 from estimators.fits.spread import moments_without_faults
+from estimators.inputs.fields import Features, Labels
 from estimators.kinds.base import Kind, Nothing
 from estimators.kinds.sampled import (
     NO_RETRACTION,

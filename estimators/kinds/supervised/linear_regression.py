@@ -11,9 +11,9 @@ from estimators.distributions.real import PointMass, gaussian, student_t
 from estimators.distributions.transformed import ScaledInverseChi
 from estimators.errors import BadRow, BadSpecification
 from estimators.estimate import Estimate
-from estimators.fields import MAX_VECTOR_LENGTH, Features
 from estimators.fits.least_squares import LeastSquares
 from estimators.fits.recent import keep_recent
+from estimators.inputs.fields import MAX_VECTOR_LENGTH, Features
 from estimators.kinds.base import Kind
 from estimators.kinds.matrices import Entries, Matrix, agreed_size, positive_definite
 from estimators.kinds.shared import unused_mean_notes

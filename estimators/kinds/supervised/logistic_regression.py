@@ -9,8 +9,8 @@ from estimators.distributions.counting import Bernoulli
 from estimators.distributions.transformed import LogitNormal
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
-from estimators.fields import Features, Number
 from estimators.fits.recent import keep_recent
+from estimators.inputs.fields import Features, Number
 from estimators.kinds.base import EVERYTHING, Capability, Kind, Nothing, require
 from estimators.kinds.supervised.shared import (
     RegressionParams,

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from estimators.distributions.positive import Beta
 from estimators.distributions.real import gaussian, student_t
 from estimators.estimate import Estimate
-from estimators.fields import MAX_VECTOR_LENGTH
+from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.numeric import Array, sum_of_others
 from estimators.schema import Schema
 from estimators.state import Layout

@@ -8,7 +8,7 @@ from estimators.distributions.ellipsoid import Ellipsoid
 from estimators.distributions.wishart import Wishart
 from estimators.errors import BadSpecification
 from estimators.estimate import Estimate
-from estimators.fields import Vector
+from estimators.inputs.fields import Vector
 from estimators.kinds.matrices import positive_definite
 from estimators.kinds.shared import OnMoments
 from estimators.numeric import Numbers

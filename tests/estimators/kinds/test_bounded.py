@@ -265,7 +265,7 @@ def test_a_capacity_that_does_not_suit_is_refused(name, params):
 
 
 def test_questions_that_would_take_too_long_are_refused(monkeypatch):
-    monkeypatch.setattr("estimators.prediction.MAX_SUMS_EFFORT", 1e5)
+    monkeypatch.setattr("estimators.queries.prediction.MAX_SUMS_EFFORT", 1e5)
     estimator = Estimator("kernel_density").update_many(np.arange(4096.0))
     with pytest.raises(TooMuchWork, match="fewer"):
         estimator.predict(quantiles=np.linspace(0.01, 0.99, 1000))

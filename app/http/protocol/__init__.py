@@ -1,0 +1,1 @@
+"""The HTTP connection. All that depends on uvicorn's internals is here."""

@@ -1,0 +1,1 @@
+"""Delimited text, as loggers and spreadsheets write it."""

@@ -1,0 +1,159 @@
+"""JSON and JSON Lines as Python objects."""
+
+import codecs
+import json
+import re
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from app.errors import BadInput, TooLarge
+from app.ingest.encoding import decode
+from app.ingest.limits import MAX_BAD_ROWS, MAX_JSON_CONTAINERS, MAX_NESTING, MAX_ROWS, check_limit
+from estimators.inputs.rows import BadCell
+from estimators.pacing import STEP, occurrences, paced, then_rest
+
+_decoder = msgspec.json.Decoder()
+_splitter = msgspec.json.Decoder(list[msgspec.Raw])
+_member_splitter = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_DEPTH_STEPS = bytes.maketrans(b'"[{]}', b"\x00\x01\x01\xff\xff")
+# The decoder holds the GIL, so big bodies are given to it in parts.
+_BYTES_AT_ONCE = 2**19
+
+
+class Malformed(BadInput):
+    """Text that is not one JSON document."""
+
+
+def parse_json(body: bytes) -> Any:
+    """One JSON document. Bare NaN and Infinity, and numbers beyond a float's range, come out as floats."""
+    if len(body) > 2 * MAX_NESTING:
+        _check_structure(body)
+    try:
+        # The commas bound the number of items, each of which costs 100 bytes to split off.
+        if len(body) > 4 * _BYTES_AT_ONCE and occurrences(body, b",") <= 2 * MAX_ROWS:
+            if opens_array(body):
+                return _parse_long_array(body)
+            if body.startswith(b"{"):
+                members = then_rest(_member_splitter.decode, body)
+                return {key: _parse_member(then_rest(bytes, text)) for key, text in members.items()}
+        return _decoder.decode(body)
+    except ValueError:
+        return _parse_leniently(body)
+
+
+def parse_documents(body: bytes) -> list[Any]:
+    """Several documents, one after another, or a line each with a `BadCell` for each malformed line."""
+    body = body.removeprefix(codecs.BOM_UTF8).lstrip()
+    if _is_object(body.partition(b"\n")[0]):
+        return parse_lines(body)
+    _check_structure(body)
+    try:
+        return _decoder.decode_lines(body)
+    except (ValueError, RecursionError):
+        return []
+
+
+def parse_lines(body: bytes) -> list[Any]:
+    """One item for each line that is not blank: its document, or a `BadCell`."""
+    if len(body) > 2 * MAX_ROWS:
+        check_limit(max(occurrences(body, b"\n"), occurrences(body, b"\r")), 2 * MAX_ROWS, "lines")
+    _check_containers(body)
+    lines = list(filter(bytes.strip, paced(body.removeprefix(codecs.BOM_UTF8).splitlines())))
+    check_limit(len(lines), MAX_ROWS, "rows")
+    documents: list[Any] = []
+    malformed = 0
+    for start in range(0, len(lines), STEP):
+        part = lines[start : start + STEP]
+        try:
+            if max(map(len, part)) > 2 * MAX_NESTING:
+                _check_structure(b"".join(part))
+            documents += list(map(_decoder.decode, part))
+        except (ValueError, RecursionError, TooLarge):
+            documents += map(_parse_line, part)
+            malformed += sum(type(document) is BadCell for document in documents[start:])
+            check_limit(malformed, MAX_BAD_ROWS, "malformed lines")
+    return documents
+
+
+def opens_array(body: bytes) -> bool:
+    """Whether the text starts as an array of objects does."""
+    return re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", body) is not None
+
+
+def _parse_member(text: bytes) -> Any:
+    """A column, or the rows in a wrapper. `text` is known to be well formed."""
+    if len(text) <= _BYTES_AT_ONCE or not text.startswith(b"["):
+        return _decoder.decode(text)
+    if b'"' in text or b"{" in text or text.find(b"[", 1) > 0:
+        return _parse_long_array(text)
+    numbers: list[Any] = []
+    start = 1
+    while start < len(text):
+        end = text.find(b",", start + _BYTES_AT_ONCE) % len(text)
+        numbers += _decoder.decode(b"[%b]" % text[start:end])
+        start = end + 1
+    return numbers
+
+
+def _parse_long_array(body: bytes) -> list[Any]:
+    items = then_rest(_splitter.decode, body)
+    check_limit(len(items), MAX_ROWS, "rows")
+    decoded = []
+    for start in range(0, len(items), STEP):
+        decoded += _decoder.decode(b"[%b]" % b",".join(items[start : start + STEP]))
+    return decoded
+
+
+def _is_object(line: bytes) -> bool:
+    return line.startswith(b"{") and type(_parse_line(line)) is dict
+
+
+def _parse_line(line: bytes) -> Any:
+    try:
+        return parse_json(line)
+    except (BadInput, TooLarge) as error:
+        return BadCell(str(error))
+
+
+def _parse_leniently(body: bytes) -> Any:
+    """The standard library reads what msgspec will not, NaN above all, and says on which line an error is."""
+    text = decode(body, None)
+    if not text.strip():
+        raise BadInput('the body is empty: send JSON, such as {"value": 1}')
+    try:
+        document = json.loads(text)
+        if "\\ud" in text or "\\uD" in text:
+            msgspec.json.encode(document)
+    except json.JSONDecodeError as error:
+        near = text[max(error.pos - 20, 0) : error.pos + 20]
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        raise Malformed(f"malformed JSON at {line}column {error.colno}, near {near!r}: {error.msg}") from None
+    except UnicodeEncodeError:
+        raise BadInput("the JSON holds half of a surrogate pair (\\ud800 to \\udfff): send whole characters") from None
+    except ValueError:
+        raise BadInput("the JSON holds an integer of thousands of digits: send numbers that fit a float") from None
+    return document
+
+
+def _check_containers(body: bytes) -> None:
+    if len(body) > 2 * MAX_JSON_CONTAINERS:
+        check_limit(occurrences(body, b"{") + occurrences(body, b"["), MAX_JSON_CONTAINERS, "JSON objects and arrays")
+
+
+def _check_structure(body: bytes) -> None:
+    """Refuse deep nesting, and more containers than memory should hold, before any is built."""
+    if body.find(b"[") == body.rfind(b"[") and body.find(b"{") == body.rfind(b"{"):
+        return
+    if len(body) < 4096 and body.count(b"[") + body.count(b"{") <= MAX_NESTING:
+        return
+    _check_containers(body)
+    if b"\\" in body:
+        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    steps = np.frombuffer(then_rest(body.translate, _DEPTH_STEPS, _NOT_STRUCTURE), np.int8)
+    outside_strings = ~np.logical_xor.accumulate(steps == 0)
+    # Eight bits are enough: the depth passes the limit before it can wrap around.
+    if np.cumsum(steps * outside_strings, dtype=np.int8).max(initial=0) > MAX_NESTING:
+        raise TooLarge(f"the JSON is nested more than {MAX_NESTING} levels deep: flatten it")

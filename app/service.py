@@ -1,0 +1,99 @@
+"""A running engine on an open store, with its chores."""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from time import time
+
+from app.engine.engine import Engine
+from app.errors import CannotStart, Unavailable
+from app.metrics import Metrics
+from app.settings import MEGABYTE, StoreSettings
+from app.store import connect
+from app.writes import lifecycle
+from app.writes.templates import Templates
+
+log = logging.getLogger("bayesd")
+_CHORE_SECONDS = 0.5
+_EXPIRED_PER_STEP = 1000
+
+
+class Service:
+    def __init__(self, settings: StoreSettings, max_waiting: float = math.inf) -> None:
+        self.store = connect(settings.store.get_secret_value(), settings.store_options())
+        self.metrics = Metrics()
+        self.engine = Engine(self.store, self.metrics, settings.cache_mb * MEGABYTE, max_waiting)
+        self.templates = Templates(self.engine)
+        self.not_open: str | None = "the store is not open yet"
+        """Why the store cannot be used, until it has been opened."""
+        self.is_stopping = False
+        """Tells streams to end."""
+
+    async def open(self) -> None:
+        await self.store.open()
+        self.not_open = None
+
+    async def close(self) -> None:
+        await self.engine.drain()
+        await self.store.close()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Carries on if the store is down, and opens it once it is up."""
+        await self._try_to_open()
+        chores = [asyncio.create_task(self._flush_metrics()), asyncio.create_task(self._look_after_store())]
+        try:
+            yield
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
+            await self.close()
+
+    async def _try_to_open(self) -> None:
+        try:
+            await self.open()
+        except (Unavailable, CannotStart) as error:
+            if str(error) != self.not_open:
+                log.warning("Answering 503 for now: %s", error)
+            self.not_open = str(error)
+
+    async def _flush_metrics(self) -> None:
+        while True:
+            await asyncio.sleep(_CHORE_SECONDS)
+            self.metrics.flush()
+
+    async def _look_after_store(self) -> None:
+        while True:
+            await asyncio.sleep(_CHORE_SECONDS if self.not_open else 4 * _CHORE_SECONDS)
+            if self.not_open:
+                await self._try_to_open()
+            else:
+                try:
+                    with suppress(Unavailable):
+                        await self.store.check()
+                    await self._delete_expired()
+                except Unavailable:
+                    pass
+                except Exception:
+                    log.exception("Looking after the store failed")
+
+    async def _delete_expired(self) -> None:
+        """Frees their space. To requests they are gone from the moment that they expire."""
+        while names := await self.store.expired(time(), _EXPIRED_PER_STEP):
+            outcomes = await self.engine.change_each(dict.fromkeys(names, lifecycle.delete_if_expired))
+            if len(names) < _EXPIRED_PER_STEP or any(outcomes.values()):
+                return
+
+
+@asynccontextmanager
+async def opened(settings: StoreSettings) -> AsyncIterator[Service]:
+    """For a command that works on the store itself. Raises `CannotStart` or `Unavailable`."""
+    service = Service(settings)
+    try:
+        await service.open()
+        yield service
+    finally:
+        await service.close()

@@ -1,0 +1,137 @@
+"""A whole estimator as JSON: its state, and under `service` its settings, history and what it has counted."""
+
+import os
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from app.engine.engine import Engine
+from app.engine.history import kept
+from app.engine.record import Ledger, Metadata, Record, Trail
+from app.engine.transaction import Transaction
+from app.errors import Conflict
+from app.writes.definition import Changes
+from estimators.errors import BadState
+from estimators.export import export_state, import_state
+from estimators.model import AnyState, Model
+from estimators.schema import validate
+from estimators.statistics.base import Page
+from estimators.statistics.paged_map import PagedMap
+
+MERGES_REMEMBERED = 1000
+
+
+class _Surroundings(Struct):
+    incarnation: Annotated[bytes, Meta(min_length=8, max_length=8)]
+    updated_at: float
+    settings: dict[str, Any] = {}
+    trail: Trail | None = None
+    history: dict[int, bytes] = {}
+    ids: list[bytes] = []
+    sources: dict[str, str] = {}
+    """As text, since offsets can be too long for the numbers of some JSON readers."""
+    merged: list[tuple[str, float]] = []
+
+
+class Imported(Struct):
+    model: Model
+    state: AnyState
+    surroundings: _Surroundings | None
+    """None for a state that the library exported."""
+
+
+async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
+    """With ids, which are read apart from the state, only for a store that is at rest."""
+    record, points = await engine.read_with_points(name)
+    ids = await engine.store.ids(name) if with_ids else []
+    ledger, wanted = record.ledger or Ledger(), kept(record.trail.count if record.trail else 0, record.metadata.history)
+    surroundings = _Surroundings(
+        record.incarnation,
+        record.updated_at,
+        asdict(record.metadata),
+        record.trail,
+        {number: point for number, point in sorted(points.items()) if number in wanted},
+        ids,
+        {source: str(offset) for source, offset in sorted(ledger.sources.items())},
+        list(ledger.merged.content.items()) if ledger.merged else [],
+    )
+
+    def write() -> bytes:
+        service = msgspec.json.decode(msgspec.json.encode(surroundings))
+        return msgspec.json.encode(export_state(record.model, record.state, service=service))
+
+    return await engine.threads.run(record.footprint / 10 + len(ids) + 5 * len(points), write)
+
+
+def _digest(model: Model, state: AnyState) -> float:
+    return float(int(export_state(model, state)["checksum"][:12], 16))
+
+
+def read_document(document: Any) -> Imported:
+    model, state = import_state(document)
+    try:
+        surroundings = msgspec.convert(document.get("service"), _Surroundings | None, strict=False)
+        if surroundings is not None:
+            surroundings.sources = {source: str(int(offset)) for source, offset in surroundings.sources.items()}
+    except (msgspec.DecodeError, ValueError) as error:
+        raise BadState(f"service: {error}") from None
+    return Imported(Model.decode(model.encoded), state, surroundings)
+
+
+def _metadata(settings: dict[str, Any]) -> Metadata:
+    """Tags that came from the columns of a name pattern need not be ones that a definition would accept."""
+    metadata = validate(Changes, settings | {"tags": None}, "service.settings").metadata
+    try:
+        return replace(metadata, tags=msgspec.convert(settings.get("tags", {}), dict[str, str]))
+    except msgspec.ValidationError as error:
+        raise BadState(f"service.settings.tags: {error}") from None
+
+
+def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Record:
+    if transaction.record is not None and not overwrite:
+        raise Conflict(f"{transaction.name!r} exists; restore under a free name, delete it first, or merge into it")
+    around = imported.surroundings or _Surroundings(os.urandom(8), transaction.now)
+    transaction.spend(len(around.ids) + len(around.sources) + imported.model.kind.effort(imported.state.statistic))
+    record = Record.new(imported.model, _metadata(around.settings), transaction.now)
+    record.state, record.trail = imported.state, around.trail
+    # Copies of an empty estimator share no rows, and may later be merged.
+    if imported.state.n or around.ids:
+        record.incarnation = around.incarnation
+    # Its time away from any store does not count as silence.
+    if record.metadata.expire_after is None:
+        record.updated_at = around.updated_at
+    if around.sources or around.merged:
+        sources = PagedMap.of({source: int(offset) for source, offset in around.sources.items()})
+        record.ledger = Ledger(sources, Page(dict(around.merged)))
+    transaction.replace(record)
+    transaction.points = dict(around.history)
+    transaction.remember(around.ids)
+    return record.copy()
+
+
+def merge(imported: Imported, transaction: Transaction) -> Record:
+    record = transaction.existing()
+    transaction.spend(
+        record.model.kind.effort(record.state.statistic) + imported.model.kind.effort(imported.state.statistic)
+    )
+    state = record.model.merge(record.state, imported.model, imported.state)
+    ledger, around = record.ledger or Ledger(), imported.surroundings
+    merged = dict(ledger.merged.content) if ledger.merged else {}
+    digest = _digest(imported.model, imported.state)
+    origin = around.incarnation.hex() if around else f"{digest:.0f}"
+    is_own = origin == record.incarnation.hex()
+    before = _digest(record.model, record.state) if is_own else merged.get(origin)
+    if before == digest or not imported.state.n:
+        return record.copy()
+    if before is not None:
+        raise BadState(
+            "this estimator already holds rows of the one that the state came from, and they would count twice; "
+            "reset a source after each export"
+        )
+    merged[origin] = digest
+    record.state = state
+    record.ledger = replace(ledger, merged=Page(dict(list(merged.items())[-MERGES_REMEMBERED:])))
+    transaction.touch(record)
+    return record.copy()

@@ -1,0 +1,1 @@
+"""What reads estimators: summaries, search, tables, gauges, history and events."""

@@ -1,0 +1,113 @@
+"""Reading an estimator's history as JSON. A point never changes, so it is summarised once and then remembered."""
+
+import logging
+import zlib
+from collections.abc import Iterable, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from app.engine.engine import Engine
+from app.engine.history import ENTRIES_PER_QUANTITY, decode_point
+from app.engine.record import Record
+from app.views.memo import recall, remember
+from app.views.summaries import effort_of
+from estimators.export import state_type
+from estimators.model import AnyState, Model
+from estimators.packing import unpack
+from estimators.queries.flat import Row
+from estimators.queries.summary import DEFAULT_LEVEL, iso_time
+from estimators.queries.vectorised import rows_of_each
+
+log = logging.getLogger("bayesd")
+_MOST_REMEMBERED_BYTES = 4 * 2**20
+_EFFORT_OF_NEW_POINT = 50
+_EFFORT_OF_KNOWN_POINT = 8.0
+
+Texts = dict[int, bytes]
+"""Each point's rows as JSON without the brackets, by a hash of the point and its model."""
+_decode_texts = msgspec.msgpack.Decoder(Texts).decode
+
+
+class _Row(Struct, gc=False):
+    time: str
+    n: int
+    quantity: str
+    value: float | None
+    lower: float | None
+    upper: float | None
+
+
+async def read_history(engine: Engine, name: str, start: float, end: float) -> bytes:
+    record, points = await engine.read_with_points(name)
+    key, effort = f"history/{name}", _EFFORT_OF_KNOWN_POINT * len(points)
+    packed = recall(key)
+    # Compressed, five times as many fit.
+    texts = await engine.threads.run(effort, lambda: _decode_texts(zlib.decompress(packed))) if packed else {}
+    known = len(texts)
+    wanted = {_key(record.model, point) for point in points.values()}
+
+    def write() -> tuple[bytes, bytes | None]:
+        history = trajectory(record, points, start, end, texts)
+        if len(texts) == known or len(history) > _MOST_REMEMBERED_BYTES:
+            return history, None
+        return history, zlib.compress(msgspec.msgpack.encode({each: texts[each] for each in wanted & texts.keys()}), 1)
+
+    new = len(wanted - texts.keys())
+    effort += effort_of(record) + (_EFFORT_OF_NEW_POINT * new + 2 * effort if new else 0)
+    history, repacked = await engine.threads.run(effort, write)
+    if repacked:
+        remember(key, repacked)
+    return history
+
+
+def trajectory(record: Record, points: Mapping[int, bytes], start: float, end: float, texts: Texts) -> bytes:
+    """The stored points from `start` to `end`, then the present. Adds to `texts` those that it lacks."""
+    model, state, count = record.model, record.state, record.trail.count if record.trail else 0
+    trail = [
+        (decode_point(points[number]), _key(model, points[number])) for number in sorted(points) if number <= count
+    ]
+    present = b""
+    if record.metadata.history and state.clock is not None:
+        newest = trail[-1][0] if trail else None
+        if newest and ((newest.clock, newest.n) == (state.clock, state.n) or len(trail) >= record.metadata.history):
+            trail.pop()
+        if start <= state.clock <= end:
+            present = _text(state.clock, state.n, _rows(model, [state])[0])
+    wanted = {key: point for point, key in trail if start <= point.clock <= end}
+    new = {key: point for key, point in wanted.items() if key not in texts}
+    summarised = iter(_rows_of_packed(model, [point.state for point in new.values() if point.state is not None]))
+    for key, point in new.items():
+        texts[key] = _text(point.clock, point.n, (point.rows or []) if point.state is None else next(summarised))
+    return b"[%b]" % b",".join(filter(None, [*(texts[key] for key in wanted), present]))
+
+
+def state_of(model: Model, packed: bytes) -> AnyState:
+    state: AnyState = unpack(packed, state_type(model), {}, {})
+    return state
+
+
+def _key(model: Model, point: bytes) -> int:
+    return hash((model.encoded, point))
+
+
+def _rows(model: Model, states: Iterable[AnyState]) -> list[list[Row]]:
+    return rows_of_each(((model, each) for each in states), DEFAULT_LEVEL, ENTRIES_PER_QUANTITY, large_matrices=False)
+
+
+def _rows_of_packed(model: Model, states: list[bytes]) -> list[list[Row]]:
+    try:
+        return _rows(model, (state_of(model, packed) for packed in states))
+    except Exception as error:
+        if len(states) > 1:
+            return [_rows_of_packed(model, [packed])[0] for packed in states]
+        # An import checks only each point's form, since summarising them all would make it far slower.
+        log.warning("Leaving out a point of history that no %s estimator could have: %r", model.kind.name, error)
+        return [[]]
+
+
+def _text(clock: float, n: int, rows: list[Row]) -> bytes:
+    time = iso_time(clock)
+    return msgspec.json.encode([_Row(time, n, name, value, lower, upper) for name, value, _, lower, upper in rows])[
+        1:-1
+    ]

@@ -1,0 +1,156 @@
+"""Finding estimators by pattern, tag, silence or surprise, in order of name."""
+
+import asyncio
+import math
+import struct
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from time import monotonic, time
+
+import msgspec
+from msgspec import Struct
+
+from app.engine.engine import Engine
+from app.engine.record import Record, decode, decode_header, has_expired
+from app.errors import TooLarge
+from app.names import Pattern
+from app.store.base import REVISION_BYTES
+from app.views.memo import recall, remember
+from app.views.summaries import effort_of
+from estimators.queries.vectorised import tails_of_each
+
+_NAMES_PER_STEP = 1000
+_RECORDS_PER_STEP = 200
+_SECONDS_PER_PAGE = 2.0
+FLOAT = struct.Struct("d")
+
+
+class Filter(Struct, frozen=True):
+    pattern: Pattern | None = None
+    tags: Sequence[tuple[str, str]] = ()
+    silent_for: float | None = None
+    tail_below: float | None = None
+
+
+async def matching_names(
+    engine: Engine, pattern: Pattern | None, after: str = "", first: int = _NAMES_PER_STEP
+) -> AsyncIterator[tuple[list[str], str | None]]:
+    """In steps, each with the last name looked at, or with None at the end. The first step looks at `first` names."""
+    limit = first
+    while True:
+        names = await engine.store.names(pattern.prefix if pattern else "", after, limit)
+        is_last = len(names) < limit
+        after = "" if is_last else names[-1]
+        yield list(filter(pattern.matches, names)) if pattern else names, after or None
+        if is_last:
+            return
+        limit = _NAMES_PER_STEP
+
+
+async def passing_heads(engine: Engine, names: list[str], wanted: Filter) -> dict[str, bytes]:
+    """Those that pass as much of the filter as needs no mathematics."""
+    heads, now = await engine.store.heads(names) if names else [], time()
+    found = {name: head for name, head in zip(names, heads, strict=True) if head}
+    # A head holds its tags as they are packed here, and looking for those bytes is far quicker than decoding it.
+    for key, text in wanted.tags:
+        pair = msgspec.msgpack.encode(key) + msgspec.msgpack.encode(text)
+        found = {name: head for name, head in found.items() if pair in head}
+    latest, tags = now - wanted.silent_for if wanted.silent_for else math.inf, set(wanted.tags)
+    return {
+        name: head
+        for name, head in found.items()
+        if (header := decode_header(name, head)).updated_at <= latest
+        and not has_expired(header, now)
+        and (not tags or tags <= header.metadata.tags.items())
+    }
+
+
+async def records_of(engine: Engine, heads: dict[str, bytes]) -> dict[str, Record]:
+    """Only those with pages go through the engine, so that a long listing does not push others out of its cache."""
+    records = {}
+    for count, (name, head) in enumerate(heads.items(), 1):
+        if count % _RECORDS_PER_STEP == 0:
+            await asyncio.sleep(0)
+        cached = engine.cached(name)
+        if cached is not None and cached.revision == head[:REVISION_BYTES]:
+            records[name] = cached
+        else:
+            with suppress(KeyError):
+                records[name] = decode(name, head, {})
+    records |= await engine.read_each([name for name in heads if name not in records])
+    return {name: records[name] for name in heads if name in records}
+
+
+async def derived(
+    engine: Engine, heads: dict[str, bytes], purpose: str, derive: Callable[[dict[str, Record]], dict[str, bytes]]
+) -> dict[str, bytes]:
+    """What `derive` makes of each, in order. It is remembered under `purpose` for as long as the revision stays."""
+    results, lacking = {}, []
+    for name, head in heads.items():
+        result = recall(f"{purpose}/{name}")
+        if result[:REVISION_BYTES] == head[:REVISION_BYTES]:
+            results[name] = result[REVISION_BYTES:]
+        else:
+            lacking.append(name)
+
+    for start in range(0, len(lacking), _RECORDS_PER_STEP):
+        await asyncio.sleep(0)
+        records = await records_of(engine, {name: heads[name] for name in lacking[start : start + _RECORDS_PER_STEP]})
+        results |= await engine.threads.run(2 * sum(map(effort_of, records.values())), partial(derive, records))
+        for name, record in records.items():
+            remember(f"{purpose}/{name}", record.revision + results[name])
+    return {name: results[name] for name in heads if name in results} if lacking else results
+
+
+def _tails(records: dict[str, Record]) -> dict[str, bytes]:
+    tails = tails_of_each((record.model, record.state) for record in records.values())
+    return {name: FLOAT.pack(math.inf if tail is None else tail) for name, tail in zip(records, tails, strict=True)}
+
+
+async def matching_heads(
+    engine: Engine, wanted: Filter, after: str = "", first: int = _NAMES_PER_STEP
+) -> AsyncIterator[tuple[dict[str, bytes], str | None]]:
+    """As `matching_names`, with the heads of those that pass the whole filter."""
+    async for names, reached in matching_names(engine, wanted.pattern, after, first):
+        heads = await passing_heads(engine, names, wanted)
+        if wanted.tail_below is not None:
+            await asyncio.sleep(0)
+            tails = await derived(engine, heads, "tail", _tails)
+            heads = {name: heads[name] for name, tail in tails.items() if FLOAT.unpack(tail)[0] < wanted.tail_below}
+        yield heads, reached
+
+
+async def page(engine: Engine, wanted: Filter, after: str, limit: int) -> tuple[dict[str, Record], str | None]:
+    """Up to `limit` estimators, and the name to go on after. A search that finds few stops early, with a short page."""
+    found: dict[str, Record] = {}
+    deadline = monotonic() + _SECONDS_PER_PAGE
+    async for heads, reached in matching_heads(engine, wanted, after, min(limit + 1, _NAMES_PER_STEP)):
+        found |= await records_of(engine, dict(list(heads.items())[: limit + 1 - len(found)]))
+        if len(found) > limit:
+            found = dict(list(found.items())[:limit])
+            return found, next(reversed(found))
+        if monotonic() > deadline:
+            return found, reached
+    return found, None
+
+
+async def pages(engine: Engine, wanted: Filter, size: int = 200) -> AsyncIterator[dict[str, Record]]:
+    after: str | None = ""
+    while after is not None:
+        found, after = await page(engine, wanted, after, size)
+        yield found
+
+
+async def find_heads(engine: Engine, wanted: Filter, most: float, advice: str) -> AsyncIterator[dict[str, bytes]]:
+    """In steps. Raises `TooLarge` beyond `most`, with `advice`."""
+    count = 0
+    async for heads, _ in matching_heads(engine, wanted):
+        count += len(heads)
+        if count > most:
+            raise TooLarge(f"more than {most:,} estimators match; {advice}")
+        yield heads
+
+
+async def find_names(engine: Engine, wanted: Filter, most: float, advice: str = "") -> list[str]:
+    return [name async for heads in find_heads(engine, wanted, most, advice) for name in heads]

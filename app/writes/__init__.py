@@ -1,0 +1,1 @@
+"""What changes estimators: counting rows, deduplication, their lifecycle, templates and rejects."""

@@ -1,0 +1,62 @@
+"""Adding checked rows to a state, with scores if asked, and with history points along a bulk load's way."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct
+
+from app.engine import history
+from app.engine.record import Record
+from app.engine.transaction import Transaction
+from app.writes.options import WriteOptions
+from estimators.inputs.observations import Observations
+from estimators.inputs.reading import Reading
+from estimators.kinds.base import Capability
+from estimators.model import AnyState
+from estimators.queries.scoring import Score, absorb_and_score, check_scoring
+
+_EFFORT_OF_A_CUT = 30.0
+
+
+class Absorbed(Struct, gc=False):
+    state: AnyState
+    scores: dict[int, Score] = {}
+    points: Sequence[tuple[AnyState, bytes]] = ()
+
+
+def absorb(
+    transaction: Transaction, record: Record, reading: Reading, observations: Observations, options: WriteOptions
+) -> Absorbed:
+    """Changes nothing, except to add to `reading.rejected`."""
+    model, state, count = record.model, record.state, len(observations.positions)
+    rejected = reading.rejected if options.skip_bad else None
+    parts, seconds = 1, 0.0
+    if count > 1 and options.cuts > 1 and record.metadata.history:
+        seconds = 0.0 if type(observations.times) is float else float(np.ptp(observations.times))
+        parts = history.cuts(record, count, seconds, options.cuts)
+    if parts == 1 and not options.score:
+        return Absorbed(model.absorb(state, reading.layout, observations, rejected))
+
+    transaction.spend(parts * _EFFORT_OF_A_CUT)
+    if seconds and _order_is_free(record, observations, options):
+        observations = observations[np.argsort(observations.times, kind="stable")]
+    points: list[tuple[AnyState, bytes]] = []
+    scores: dict[int, Score] = {}
+    for start, end in pairwise(count * part // parts for part in range(parts + 1)):
+        noted_n = points[-1][0].n if points else record.state.n
+        if state.n > noted_n and history.is_affordable(model, state, noted_n):
+            points.append((state, history.encode_point(transaction, model, state)))
+        if options.score:
+            check_scoring(model, state, count - start)
+            state, found = absorb_and_score(model, state, reading.layout, observations[start:end], rejected)
+            scores |= found
+        else:
+            state = model.absorb(state, reading.layout, observations[start:end], rejected)
+    return Absorbed(state, scores, points)
+
+
+def _order_is_free(record: Record, observations: Observations, options: WriteOptions) -> bool:
+    """Whether sorting by time, for the sake of the history, leaves the result as it is."""
+    exact = Capability.RETRACT in record.model.kind.capabilities
+    return exact and not (record.model.half_life_rows or options.score or observations.replaced)

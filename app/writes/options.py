@@ -1,0 +1,23 @@
+"""What a request asks for, besides its rows."""
+
+from msgspec import Struct
+
+from app.engine.history import CUTS_PER_REQUEST
+
+
+class WriteOptions(Struct, gc=False):
+    """What holds for every row of one request."""
+
+    now: float
+    skip_bad: bool = False
+    score: bool = False
+    source: str | None = None
+    offset: int | None = None
+    key: bytes | None = None
+    fingerprint: bytes = b""
+    cuts: int = CUTS_PER_REQUEST
+    """The most history points that one estimator's rows may leave."""
+    dry_run: bool = False
+    """Find what would be refused, and change nothing."""
+    by_time: bool = False
+    """Know a row by its estimator and time: `dedupe=time`."""

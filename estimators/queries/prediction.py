@@ -1,0 +1,186 @@
+"""Questions about the next observation."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from estimators.distributions.base import Distribution, Ordered, Undefined
+from estimators.errors import BadRow, TooMuchWork, Unanswerable
+from estimators.inputs.fields import Features, Vector
+from estimators.inputs.reading import LeftOut, with_size
+from estimators.kinds.base import Capability
+from estimators.model import AnyState, Model
+from estimators.numeric import plain
+from estimators.queries.summary import DEFAULT_LEVEL
+from estimators.schema import Probability, Schema
+
+MAX_QUESTIONS = 10_000
+MAX_QUANTILES = 1000
+MAX_NUMBERS = 2_000_000
+"""In the replies to one call."""
+MAX_SEARCHES = 25_000
+"""For quantiles and bounds of counts in one call. Each is a search of up to a few milliseconds."""
+MAX_SUMS_EFFORT = 20e6
+"""Microseconds in one call, as `Distribution.efforts` reckons them."""
+_EXTRAS = ("x", "trials", "exposure")
+
+
+class Question(Schema):
+    """What to ask about the next observation. Everything is optional, except `x` for kinds that take features."""
+
+    value: Any = None
+    """Adds `density`, `log_density`, `cdf` and `tail` there. Nulls in a vector ask for those, given the rest."""
+    x: Any = None
+    """Features, as an array or by name."""
+    trials: float | None = None
+    """For `bernoulli`; 1 by default."""
+    exposure: float | None = None
+    """For `poisson`; 1 by default."""
+    quantiles: Annotated[list[Probability], Field(max_length=MAX_QUANTILES)] | None = None
+    """Probabilities whose quantiles to return, in this order."""
+    level: Probability = DEFAULT_LEVEL
+    """The probability that `lower` and `upper` enclose."""
+
+
+def read_extra(model: Model, state: AnyState, **given: Any) -> Any:
+    """The `x`, `trials` or `exposure` of a question, as the kind takes it."""
+    field = model.kind.extra
+    for name, cell in given.items():
+        if cell is not None and (field is None or name != field.name):
+            raise Unanswerable(f"{name}: {model.kind.name} does not take it")
+    if field is None:
+        return None
+    try:
+        extra = model.reader.read_extra(state.layout, given.get(field.name))[1]
+        if extra is LeftOut.MISSING:
+            raise BadRow("x", f"{model.kind.name} needs every feature to predict")
+        if not isinstance(field, Features):
+            model.kind.check(0.0, extra)
+    except BadRow as bad:
+        raise Unanswerable(f"{bad.field}: {bad.reason}") from None
+    return extra
+
+
+def predictive(model: Model, state: AnyState, **given: Any) -> Distribution | Undefined:
+    """The distribution of the next observation, given its `x`, `trials` or `exposure`."""
+    if Capability.PREDICT not in model.kind.capabilities:
+        raise Unanswerable(f"{model.kind.name} does not predict observations; read its summary instead")
+    return model.kind.predictive(state.statistic, read_extra(model, state, **given))
+
+
+@np.errstate(all="ignore")
+def predict(model: Model, state: AnyState, questions: Sequence[Question]) -> list[dict[str, Any]]:
+    if len(questions) > MAX_QUESTIONS:
+        raise TooMuchWork(f"one call takes up to {MAX_QUESTIONS:,} questions; send them in parts")
+    answers: list[dict[str, Any]] = []
+    budget, searches, spent = MAX_NUMBERS, 0, 0.0
+    context, described = None, None
+    for question in questions:
+        given = {name: getattr(question, name) for name in _EXTRAS}
+        # Runs of questions usually share their predictive, which is the costly part.
+        if described is None or context != (given, question.level, question.quantiles):
+            context = (given, question.level, question.quantiles)
+            distribution = predictive(model, state, **given)
+            if isinstance(distribution, Ordered) and distribution.discrete:
+                searches += 2 + len(question.quantiles or ())
+            if searches > MAX_SEARCHES:
+                raise TooMuchWork(f"one call finds up to {MAX_SEARCHES:,} quantiles of counts; ask fewer at once")
+            per_value, per_quantile = (0.0, 0.0) if isinstance(distribution, Undefined) else distribution.efforts()
+            spent = _within_effort(spent + per_quantile * (2 + len(question.quantiles or ())))
+            described = _describe(distribution, question)
+            if model.kind.is_regression:
+                described["response"] = _response(model, state, question)
+            size = _count_numbers(described)
+        budget -= size
+        if budget < 0 < len(answers):
+            raise TooMuchWork(f"the replies would hold over {MAX_NUMBERS:,} numbers; ask fewer questions at once")
+        value = _read_value(model, state, question.value)
+        if per_value and value is not None:
+            spent = _within_effort(spent + per_value + 2 * per_quantile * np.isnan(value).mean())
+        answers.append(described if value is None else _at_value(described, distribution, value))
+    return answers
+
+
+def _within_effort(effort: float) -> float:
+    if effort > MAX_SUMS_EFFORT:
+        raise TooMuchWork("these questions would take too long; ask fewer at once")
+    return effort
+
+
+def _count_numbers(data: Any) -> int:
+    if isinstance(data, dict):
+        return sum(map(_count_numbers, data.values()))
+    return len(data) * _count_numbers(data[0]) if isinstance(data, list) and data else 1
+
+
+def _read_value(model: Model, state: AnyState, cell: Any) -> Any:
+    field = model.kind.value
+    try:
+        value = field.read_with_gaps(cell) if isinstance(field, Vector) else field.read(cell)
+        if value is not None and field.numeric:
+            with_size(state.layout, np.size(value) if np.ndim(value) else 0)
+    except BadRow as bad:
+        raise Unanswerable(f"{bad.field}: {bad.reason}") from None
+    return None if isinstance(value, np.ndarray) and np.isnan(value).all() else value
+
+
+def _spread(distribution: Distribution, level: float) -> dict[str, Any]:
+    numbers = (*distribution.moments(), *distribution.interval(level))
+    return dict(zip(("mean", "sd", "lower", "upper"), map(plain, numbers), strict=True))
+
+
+def _response(model: Model, state: AnyState, question: Question) -> dict[str, Any] | None:
+    response = model.kind.response(state.statistic, read_extra(model, state, x=question.x))
+    return None if isinstance(response, Undefined) else _spread(response, question.level)
+
+
+def _describe(distribution: Distribution | Undefined, question: Question) -> dict[str, Any]:
+    asked = question.quantiles
+    if isinstance(distribution, Undefined):
+        quantiles = {} if asked is None else {"quantiles": [None] * len(asked)}
+        nothing = dict.fromkeys(("distribution", "mean", "sd", "lower", "upper"))
+        return {**nothing, "level": question.level, **quantiles, "notes": [distribution.reason]}
+    answer = {
+        "distribution": plain(distribution.describe()),
+        **_spread(distribution, question.level),
+        "level": question.level,
+        "notes": [],
+        **plain(distribution.details(None)),
+    }
+    if answer["sd"] is None and answer["lower"] is not None and not answer["notes"]:
+        lacking = "mean or sd" if answer["mean"] is None else "sd"
+        answer["notes"] = [f"with the data so far the prediction's tails are too heavy for a finite {lacking}"]
+    if asked is not None:
+        if not isinstance(distribution, Ordered):
+            raise Unanswerable("quantiles: only predictions of single numbers have them; use `level` for an interval")
+        answer["quantiles"] = plain(distribution.quantile(np.array(asked)))
+    return answer
+
+
+def _at_value(described: dict[str, Any], distribution: Distribution | Undefined, value: Any) -> dict[str, Any]:
+    if isinstance(distribution, Undefined):
+        return described | dict.fromkeys(("density", "log_density", "cdf", "tail"))
+    answer = dict(described)
+    if isinstance(value, np.ndarray) and np.isnan(value).any():
+        conditional, distribution = distribution.given(value)
+        answer |= _spread(conditional, answer["level"])
+        value = value[~np.isnan(value)]
+        if None in answer["mean"]:
+            answer["notes"] = ["given these entries, the others have no finite mean"]
+    log_density = distribution.log_density(value)
+    cdf = distribution.cdf(value) if isinstance(distribution, Ordered) else None
+    found = {"density": np.exp(log_density), "log_density": log_density, "cdf": cdf, "tail": distribution.tail(value)}
+    answer |= plain(found | distribution.details(value))
+    if not answer["notes"] and (note := _why_null(answer, value)):
+        answer["notes"] = [note]
+    return answer
+
+
+def _why_null(answer: dict[str, Any], value: Any) -> str | None:
+    if answer["log_density"] is None:
+        if answer["density"] == 0:
+            return "log_density: the density at this value is 0"
+        return "density: is not finite here, as when the data is constant or collinear"
+    return "tail: counts by label have none; ask about one label" if isinstance(value, dict) else None

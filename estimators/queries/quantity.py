@@ -1,0 +1,133 @@
+"""What a question is about: `of`, such as `mean`, `coefficients[1]`, `probabilities[ok]` or `predictive`."""
+
+import math
+import re
+import reprlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from estimators.distributions.base import Distribution, Ordered, Undefined
+from estimators.errors import Unanswerable
+from estimators.estimate import Estimate
+from estimators.inputs.fields import Features
+from estimators.model import AnyState, Model
+from estimators.queries.prediction import predictive, read_extra
+
+_POSITION = re.compile(r"\[([0-9]{1,9})\]\Z")
+
+
+@dataclass(slots=True)
+class Quantity:
+    """An estimate or a prediction, or one entry of it."""
+
+    name: str
+    source: Estimate | Distribution | Undefined
+    index: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Empty for a single number or a label."""
+        return _shape(self.source)[len(self.index) :]
+
+    def distribution(self) -> Distribution | Undefined:
+        """Of this one number or label."""
+        source = self.source
+        whole = source.distribution if isinstance(source, Estimate) else source
+        if whole is None:
+            raise Unanswerable(f"of: {self.name} has no distribution to answer from; read it in the summary")
+        if self.shape:
+            labels = source.labels if isinstance(source, Estimate) and not self.index else None
+            example = f"{self.name}[{labels[0] if labels else 0}]" + "[0]" * (len(self.shape) - 1)
+            raise Unanswerable(f"of: {self.name} has several entries; name one, such as {example}")
+        return whole.entry(self.index) if self.index and not isinstance(whole, Undefined) else whole
+
+    def ordered(self) -> Ordered | Undefined:
+        distribution = self.distribution()
+        if not isinstance(distribution, Ordered | Undefined):
+            raise Unanswerable(f"of: {self.name} is not a distribution over ordered numbers; use `predict` instead")
+        return distribution
+
+    def draw(self, rng: Generator, count: int) -> Any:
+        """Along the first axis. Entries are drawn jointly, unless `is_drawn_apart`."""
+        source, shape = self.source, self.shape
+        if isinstance(source, Estimate) and source.draw and (shape or not source.distribution):
+            draws: Any = source.draw(rng, count)
+            return draws[:, *self.index]
+        if isinstance(source, Distribution) and not self.index:
+            return source.sample(rng, count)
+        if shape:
+            entries = [Quantity(self.name, source, self.index + at).draw(rng, count) for at in np.ndindex(shape)]
+            return np.array(entries).T.reshape(count, *shape)
+        distribution = self.distribution()
+        assert isinstance(distribution, Distribution)
+        return distribution.sample(rng, count)
+
+    @property
+    def is_drawn_apart(self) -> bool:
+        return isinstance(self.source, Estimate) and not self.source.draw and math.prod(self.shape) > 1
+
+    @property
+    def draw_size(self) -> int:
+        """How many numbers one draw computes."""
+        source = self.source
+        alone = not self.shape and (not isinstance(source, Estimate) or source.distribution)
+        return 1 if alone else math.prod(_shape(source))
+
+
+def find(model: Model, state: AnyState, of: str | None, given: dict[str, Any]) -> Quantity:
+    """Without `of`: a regression's response where `x` is given, and otherwise the kind's first estimate."""
+    if not of and given.get("x") is not None:
+        of = "response"
+    name, bracket, entry = of.partition("[") if of else ("", "", "")
+    source: Estimate | Distribution | Undefined
+    if name == "predictive":
+        source = predictive(model, state, **given)
+    elif name == "response":
+        if not isinstance(model.kind.extra, Features):
+            raise Unanswerable(f"of: {model.kind.name} is not a regression, so it has no response at an `x`")
+        source = model.kind.response(state.statistic, read_extra(model, state, **given))
+    else:
+        for field, cell in given.items():
+            if cell is not None:
+                raise Unanswerable(f"{field}: does not bear on an estimate; leave it out, or ask of=predictive")
+        estimates = model.kind.estimates(state.statistic)
+        name = name if of else next(iter(estimates), "predictive")
+        if name == "predictive":
+            return find(model, state, name, given)
+        if name not in estimates:
+            raise Unanswerable(f"of: {reprlib.repr(name)} is not one of {', '.join([*estimates, 'predictive'])}")
+        source = estimate = estimates[name]
+        if estimate.note and not estimate.distribution and not estimate.draw:
+            source = Undefined(estimate.note)
+    if not bracket or isinstance(source, Undefined):
+        return Quantity(of or name, source)
+    return Quantity(of or name, source, _index(name, bracket + entry, source))
+
+
+def _shape(source: Estimate | Distribution | Undefined) -> tuple[int, ...]:
+    if not isinstance(source, Estimate):
+        return () if isinstance(source, Undefined) else source.entries_shape()
+    if source.value is None and source.distribution:
+        return source.distribution.entries_shape()
+    return np.shape(source.value)
+
+
+def _index(name: str, entry: str, source: Estimate | Distribution) -> tuple[int, ...]:
+    """Positions are read from the right, since a label may hold brackets of its own."""
+    shape, labels = _shape(source), source.labels if isinstance(source, Estimate) else None
+    if not shape:
+        raise Unanswerable(f"of: {name} has no entries; leave out the brackets")
+    rest, index = entry, list[int]()
+    while len(index) < len(shape) - (labels is not None) and (position := _POSITION.search(rest, labels is not None)):
+        rest, index = rest[: position.start()], [int(position[1]), *index]
+    if labels is not None:
+        if not rest.endswith("]") or rest[1:-1] not in labels:
+            raise Unanswerable(f"of: {name} has no entry {reprlib.repr(entry)}; its labels are {reprlib.repr(labels)}")
+        rest, index = "", [labels.index(rest[1:-1]), *index]
+    if rest or any(at >= length for at, length in zip(index, shape, strict=False)):
+        size = " by ".join(map(str, shape))
+        raise Unanswerable(f"of: {name} has no entry {reprlib.repr(entry)}; its size is {size}, counted from 0")
+    return tuple(index)

@@ -1,0 +1,93 @@
+"""The flat rows or tails of many states at once. NumPy takes hardly longer over an array than over one number."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from estimators.distributions.base import Ordered, Undefined
+from estimators.distributions.positive import Beta, Gamma, InverseGamma
+from estimators.distributions.real import Gaussian, StudentT
+from estimators.estimate import Estimate
+from estimators.inputs.fields import Features
+from estimators.kinds.base import Capability
+from estimators.model import AnyState, Model
+from estimators.numeric import plain
+from estimators.queries.flat import Row, flatten
+from estimators.queries.prediction import predictive
+from estimators.queries.summary import last_tail
+
+_FAMILIES = frozenset([Beta, Gamma, Gaussian, InverseGamma, StudentT])
+"""Common ones whose fields are all parameters, each of which may be an array."""
+
+
+@np.errstate(all="ignore")
+def rows_of_each(
+    states: Iterable[tuple[Model, AnyState]], level: float, most: int, *, large_matrices: bool = True
+) -> list[list[Row]]:
+    """For each, what `flatten` makes of its summary."""
+    tables: list[list[Row]] = []
+    stacks: defaultdict[type[Ordered], list[tuple[list[Row], int, list[float]]]] = defaultdict(list)
+    for model, state in states:
+        rows: list[Row] = []
+        tables.append(rows)
+        for name, estimate in _quantities(model, state).items():
+            if estimate.distribution and (parameters := _stackable(estimate)):
+                stacks[type(estimate.distribution)].append((rows, len(rows), parameters))
+                rows.append((name, None, None, None, None))
+            else:
+                alone = {"estimates": {name: estimate.to_fields(estimate.numbers(level))}, "predictive": None}
+                rows += flatten(alone, most, large_matrices=large_matrices)
+    for family, stack in stacks.items():
+        numbers = Estimate(_stacked(family, stack)).numbers(level)
+        for (rows, place, _), value, sd, lower, upper in zip(stack, *map(plain, numbers), strict=True):
+            rows[place] = rows[place][0], value, sd, lower, upper
+    return tables
+
+
+@np.errstate(all="ignore")
+def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None]:
+    """For each, its summary's `last.tail`."""
+    tails: list[float | None] = []
+    stacks: defaultdict[type[Ordered], list[tuple[int, float, list[float]]]] = defaultdict(list)
+    for model, state in states:
+        if type(state.last_value) is not float or state.clock is None or isinstance(state.last_extra, list):
+            tails.append(last_tail(model, state))
+            continue
+        following: Any = model.kind.predictive(state.statistic, state.last_extra)
+        if parameters := _parameters(following):
+            stacks[type(following)].append((len(tails), state.last_value, parameters))
+        tails.append(
+            None if parameters or isinstance(following, Undefined) else plain(following.tail(state.last_value))
+        )
+    for family, stack in stacks.items():
+        found = _stacked(family, stack).tail(np.array([value for _, value, _ in stack]))
+        for (place, _, _), tail in zip(stack, plain(found), strict=True):
+            tails[place] = tail
+    return tails
+
+
+def _quantities(model: Model, state: AnyState) -> dict[str, Estimate]:
+    kind = model.kind
+    estimates = kind.estimates(state.statistic)
+    if Capability.PREDICT not in kind.capabilities or isinstance(kind.extra, Features) or not kind.value.numeric:
+        return estimates
+    following: Any = predictive(model, state)
+    return estimates | {"predictive": Estimate(None if isinstance(following, Undefined) else following)}
+
+
+def _stackable(estimate: Estimate) -> list[float] | None:
+    """The parameters of its distribution, if that says everything about it."""
+    is_plain = estimate.value is None and estimate.sd is None and not estimate.interval and estimate.labels is None
+    return _parameters(estimate.distribution) if is_plain else None
+
+
+def _parameters(distribution: object) -> list[float] | None:
+    """None unless it is of one of the families, and over one number."""
+    parameters = list(vars(distribution).values()) if type(distribution) in _FAMILIES else None
+    return parameters if parameters and all(isinstance(each, float) for each in parameters) else None
+
+
+def _stacked(family: type[Ordered], stack: Sequence[tuple[Any, Any, list[float]]]) -> Ordered:
+    return family(*np.array([parameters for _, _, parameters in stack]).T.copy())
