@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 from app.http.queries import AtLevel, ObserveQuery
 from app.http.replies import PROBLEM_TYPE
 from app.http.routes.parameters import Name
-from app.http.schemas import Columns, Counts, Problem, Row, Summary
+from app.http.schemas import Columns, Row
+from bayesd.client.replies import Counts, Problem, Summary
 
 _PROBLEMS = {
     "400": "Not valid HTTP.",

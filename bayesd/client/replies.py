@@ -1,12 +1,35 @@
-"""The shapes of replies and of settings. Some kinds add fields of their own."""
+"""The shapes of replies and of settings: the client's types, and the source of the service's OpenAPI document.
 
-from typing import Any, NotRequired, TypedDict
+The service builds replies without them, and tests hold the two together. This module imports nothing of either side.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NotRequired
+
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot read the standard one.
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A field's example in the OpenAPI document."""
+
+    value: Any
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), "examples": [self.value]}
+
+
+class Shape(TypedDict):
+    """The base of every reply. The docstrings of its fields become their descriptions."""
+
+
+Shape.__pydantic_config__ = {"use_attribute_docstrings": True}  # type: ignore[attr-defined]
 
 
 class Settings(TypedDict, total=False):
     half_life: dict[str, float] | None
     """`{"observations": 500}` or `{"seconds": 3600}`."""
-    valid: dict[str, float] | None
+    valid: dict[str, Any] | None
     """`{"min": 0, "max": 100}`."""
     tags: dict[str, str] | None
     history: int | None
@@ -18,80 +41,119 @@ class Definition(Settings, total=False):
     params: dict[str, Any] | None
 
 
-class Interval(TypedDict):
-    """Each field is a number, an array, an object by label, or None where it is undefined."""
-
-    value: Any
-    sd: Any
-    lower: Any
-    upper: Any
-
-
-class Last(TypedDict):
-    value: Any
-    time: str
-    tail: float | None
-
-
-class Specified(TypedDict):
-    name: str
-    kind: str
-    prior: dict[str, Any]
-    params: dict[str, Any]
-    half_life: dict[str, float] | None
-    valid: dict[str, float] | None
-    tags: dict[str, str]
-    history: int
-    expire_after: float | None
-
-
-class Summary(Specified):
-    n: int
-    total_weight: float
-    updated_at: str
-    level: float
-    features: NotRequired[list[str]]
-    estimates: dict[str, Interval]
-    posterior: dict[str, Any] | None
-    predictive: Interval | None
-    last: Last | None
-    notes: list[str]
-
-
-class Template(Specified):
-    match: str
-
-
-class Rejected(TypedDict):
+class Rejected(Shape):
     row: int
+    """Counted from 0."""
     field: str
     reason: str
 
 
-class Score(TypedDict):
+class Problem(Shape):
+    """An error, as RFC 9457 describes it."""
+
+    type: Annotated[str, Example("about:blank")]
+    title: Annotated[str, Example("Unprocessable Entity")]
+    status: Annotated[int, Example(422)]
+    detail: Annotated[str, Example("row 1, value: 'warm' is not a number")]
+    """The cause, and the remedy."""
+    rejected: NotRequired[list[Rejected]]
+
+
+class Interval(Shape):
+    """An estimate. Each field is a number, an array, an object by label, or null where it is undefined."""
+
+    value: Annotated[Any, Example(0.6)]
+    sd: Annotated[Any, Example(0.2)]
+    lower: Annotated[Any, Example(0.194)]
+    upper: Annotated[Any, Example(0.932)]
+
+
+class Last(Shape):
+    value: Annotated[Any, Example(0)]
+    time: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    tail: Annotated[float | None, Example(0.8)]
+    """The probability, under the current prediction, of an outcome at least as extreme."""
+
+
+class Specified(Shape):
+    kind: Annotated[str, Example("bernoulli")]
+    prior: Annotated[dict[str, Any], Example({"alpha": 1, "beta": 1})]
+    params: dict[str, Any]
+    half_life: dict[str, float] | None
+    valid: dict[str, Any] | None
+    tags: Annotated[dict[str, str], Example({"site": "a"})]
+    history: Annotated[int, Example(256)]
+    expire_after: float | None
+
+
+class Summary(Specified):
+    """What an estimator knows. Some kinds add fields of their own."""
+
+    name: Annotated[str, Example("signup")]
+    n: Annotated[int, Example(3)]
+    """Accepted rows."""
+    total_weight: Annotated[float, Example(3)]
+    """Their sum, after weights and forgetting."""
+    updated_at: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    level: Annotated[float, Example(0.95)]
+    features: NotRequired[list[str]]
+    estimates: dict[str, Interval]
+    """Bound the parameters."""
+    posterior: Annotated[dict[str, Any] | None, Example({"family": "beta", "alpha": 3, "beta": 2})]
+    predictive: Interval | None
+    """Bounds the next observation. Null where that needs `x`, or is a label."""
+    last: Last | None
+    notes: list[str]
+
+
+class Listing(Shape):
+    items: list[Summary]
+    next_cursor: str | None
+    """Null on the last page. A search that finds few can give a short page that is not the last."""
+    stored: int
+    """Estimators in the whole store."""
+
+
+class Changed(Shape):
+    changed: int
+
+
+class Template(Specified):
+    name: Annotated[str, Example("temperatures")]
+    match: Annotated[str, Example("temp.*")]
+
+
+class Score(Shape):
     tail: float | None
     log_density: float | None
 
 
-class Counts(TypedDict):
-    accepted: int
+class Counts(Shape):
+    accepted: Annotated[int, Example(3)]
     duplicates: int
     missing: int
     out_of_range: int
     rejected: list[Rejected]
+    """The first 1,000."""
     rejected_total: NotRequired[int]
+    """Only where more were rejected than are listed."""
     ignored: list[str]
-    n: NotRequired[int]
+    """Columns that were not used."""
+    n: NotRequired[Annotated[int, Example(3)]]
+    """Only in a reply for one estimator."""
     scores: NotRequired[list[Score]]
+    """With `score=true`: one for each row sent."""
 
 
-class Prediction(TypedDict):
-    distribution: dict[str, Any] | None
-    mean: Any
-    sd: Any
-    lower: Any
-    upper: Any
-    level: float
+class Prediction(Shape):
+    """The distribution of the next observation. Some kinds add fields of their own."""
+
+    distribution: Annotated[dict[str, Any] | None, Example({"family": "gaussian", "mean": 20.5, "variance": 0.25})]
+    mean: Annotated[Any, Example(20.5)]
+    sd: Annotated[Any, Example(0.5)]
+    lower: Annotated[Any, Example(19.52)]
+    upper: Annotated[Any, Example(21.48)]
+    level: Annotated[float, Example(0.95)]
     quantiles: NotRequired[list[float | None]]
     probabilities: NotRequired[dict[str, float | None]]
     density: NotRequired[float | None]
@@ -101,61 +163,67 @@ class Prediction(TypedDict):
     notes: list[str]
 
 
-class Probability(TypedDict):
-    probability: float | None
+class Probability(Shape):
+    probability: Annotated[float | None, Example(0.36)]
     notes: list[str]
 
 
-class CurvePoint(TypedDict):
-    x: Any
-    density: float | None
+class CurvePoint(Shape):
+    x: Annotated[Any, Example(0.5)]
+    density: Annotated[float | None, Example(1.5)]
 
 
-class Samples(TypedDict):
-    samples: list[Any] | None
+class Samples(Shape):
+    samples: Annotated[list[Any] | None, Example([0.58, 0.71])]
     notes: list[str]
 
 
-class HistoryPoint(TypedDict):
-    time: str
+class HistoryPoint(Shape):
+    time: Annotated[str, Example("2027-01-02T10:00:00Z")]
     n: int
-    quantity: str
+    quantity: Annotated[str, Example("probability")]
     value: float | None
     lower: float | None
     upper: float | None
 
 
-class Lift(TypedDict):
-    value: float | None
-    lower: float | None
-    upper: float | None
+class Lift(Shape):
+    """Arm / baseline − 1: its median and interval."""
+
+    value: Annotated[float | None, Example(0.043)]
+    lower: Annotated[float | None, Example(0.017)]
+    upper: Annotated[float | None, Example(0.069)]
 
 
-class Arm(TypedDict):
-    name: str
+class Arm(Shape):
+    name: Annotated[str, Example("signup")]
     n: int
     estimate: Interval
-    probability_best: float | None
-    expected_loss: float | None
+    probability_best: Annotated[float | None, Example(0.9)]
+    expected_loss: Annotated[float | None, Example(0.001)]
     lift: Lift
 
 
-class Comparison(TypedDict):
-    of: str
-    best: str
-    baseline: str
-    level: float
+class Comparison(Shape):
+    of: Annotated[str, Example("probability")]
+    best: Annotated[str, Example("highest")]
+    baseline: Annotated[str, Example("signup")]
+    level: Annotated[float, Example(0.95)]
     arms: list[Arm]
     notes: list[str]
 
 
-class TableRow(TypedDict):
-    """Tags follow as further fields."""
+class Choices(Shape):
+    choices: Annotated[list[str], Example(["signup"])]
 
-    name: str
-    kind: str
+
+class TableRow(Shape):
+    """One quantity of one estimator. Tags follow as further fields."""
+
+    name: Annotated[str, Example("signup")]
+    kind: Annotated[str, Example("bernoulli")]
     n: int
-    quantity: str
+    quantity: Annotated[str, Example("probability")]
     value: float | None
     sd: float | None
     lower: float | None
@@ -165,26 +233,26 @@ class TableRow(TypedDict):
     age_seconds: float
 
 
-class Event(TypedDict):
+class Event(Shape):
     name: str
     summary: Summary | None
-    """None once the estimator is deleted."""
+    """Null once the estimator is deleted."""
 
 
-class LoggedReject(TypedDict):
-    time: str
-    reason: str
+class LoggedReject(Shape):
+    time: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    reason: Annotated[str, Example("'warm' is not a number")]
     name: str | None
     row: int | None
     field: str | None
     source: str | None
 
 
-class Kind(TypedDict):
-    kind: str
+class Kind(Shape):
+    kind: Annotated[str, Example("bernoulli")]
     use: str
     description: str
-    capabilities: list[str]
+    capabilities: Annotated[list[str], Example(["fade", "merge", "predict", "retract", "weights"])]
     posterior_family: str | None
     estimates: list[str]
     prior_schema: dict[str, Any]
@@ -193,6 +261,16 @@ class Kind(TypedDict):
     example: dict[str, Any]
 
 
-class Health(TypedDict):
-    status: str
+class ExportedState(Shape):
+    """An estimator and its data, to be passed on as it is."""
+
+    format: Annotated[int, Example(1)]
+    specification: dict[str, Any]
+    state: list[Any]
+    service: NotRequired[dict[str, Any]]
+    checksum: str
+
+
+class Health(Shape):
+    status: Annotated[str, Example("ok")]
     durability: NotRequired[str]

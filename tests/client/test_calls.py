@@ -10,9 +10,8 @@ import pytest
 from scipy import stats
 
 import bayesd
-from app.http import schemas
 from bayesd import Client
-from bayesd.client import endpoint, replies
+from bayesd.client import endpoint
 from tests.client.fixtures import count_and_mean
 from tests.client.relay import Relay
 from tests.servers import Bayesd, RedisServer
@@ -20,21 +19,8 @@ from tests.support import fresh
 
 
 def test_importing_it_imports_neither_the_service_nor_numpy():
-    code = "import sys; from bayesd import Client; print({'app', 'estimators', 'numpy', 'pandas'} & set(sys.modules))"
+    code = "import sys; from bayesd import Client; print({'app', 'estimators', 'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-@pytest.mark.parametrize(
-    ("typed", "documented"),
-    [
-        *((name, name) for name in ("Summary", "Counts", "Prediction", "HistoryPoint", "TableRow", "LoggedReject")),
-        *((name, name) for name in ("Arm", "Comparison", "Samples", "Probability", "Health")),
-        ("Template", "NamedTemplate"),
-        ("Kind", "KindDescription"),
-    ],
-)
-def test_reply_types_hold_every_documented_field(typed, documented):
-    assert set(getattr(schemas, documented).model_fields) <= set(getattr(replies, typed).__annotations__)
 
 
 def test_an_estimators_life(client):

@@ -11,7 +11,7 @@ from app.engine.engine import Engine
 from app.engine.record import Record
 from app.engine.transaction import not_found
 from app.errors import BadInput, NotFound, TooLarge
-from app.http import queries, schemas
+from app.http import queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import read_schema, service_of
@@ -19,6 +19,7 @@ from app.http.routes.questions import read_cells
 from app.names import Pattern, check_name
 from app.views.search import Filter, find_names
 from app.views.summaries import effort_of
+from bayesd.client import replies
 from estimators.queries import decisions
 from estimators.schema import Schema
 
@@ -74,7 +75,7 @@ def _as_arms(records: dict[str, Record]) -> decisions.Arms:
     return {name: (record.model, record.state) for name, record in records.items()}
 
 
-@router.get("/compare", response_model=schemas.Comparison)
+@router.get("/compare", response_model=replies.Comparison)
 async def compare(request: Request, query: Annotated[CompareQuery, Query()]) -> Response:
     """Each arm's probability of being best, its expected loss, and its lift over the baseline."""
     engine = service_of(request).engine
@@ -85,7 +86,7 @@ async def compare(request: Request, query: Annotated[CompareQuery, Query()]) -> 
     return json_response(await engine.threads.run(effort, work))
 
 
-@router.post("/choose", response_model=schemas.Choices, openapi_extra=json_body(Choice, {"match": "signup*"}))
+@router.post("/choose", response_model=replies.Choices, openapi_extra=json_body(Choice, {"match": "signup*"}))
 async def choose(request: Request) -> Response:
     """Thompson sampling: each choice is the arm that is best in one fresh draw. Arms with no posterior yet go first."""
     engine = service_of(request).engine

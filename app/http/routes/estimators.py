@@ -10,7 +10,7 @@ from pydantic import Field
 
 from app.engine.record import Record
 from app.errors import BadInput
-from app.http import queries, schemas
+from app.http import queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import Name, read_json, read_schema, service_of
@@ -19,15 +19,16 @@ from app.views import search
 from app.views.summaries import remaining_effort, render, render_now
 from app.writes import bulk, lifecycle
 from app.writes.definition import Changes, Definition
+from bayesd.client import replies
 from estimators import Estimator
 from estimators.catalogue import describe_kinds
 from estimators.queries.summary import DEFAULT_LEVEL
 from estimators.schema import validate
 
 router = APIRouter(prefix="/v1", tags=["estimators"])
-_CREATED: dict[int | str, dict[str, Any]] = {201: {"model": schemas.Summary, "description": "Created."}}
+_CREATED: dict[int | str, dict[str, Any]] = {201: {"model": replies.Summary, "description": "Created."}}
 _CHANGES = json_body(Changes, {"half_life": {"seconds": 3600}, "tags": {"site": "a"}}, {"valid": None})
-_STATE = json_body(schemas.ExportedState, Estimator("bernoulli").update(1, time=1_700_000_000).export())
+_STATE = json_body(replies.ExportedState, Estimator("bernoulli").update(1, time=1_700_000_000).export())
 _EFFORT_TO_IMPORT = 10_000.0
 
 
@@ -51,13 +52,13 @@ def _kinds() -> bytes:
     return msgspec.json.encode(describe_kinds())
 
 
-@router.get("/kinds", response_model=list[schemas.KindDescription])
+@router.get("/kinds", response_model=list[replies.Kind])
 def list_kinds() -> Response:
     """Every kind, with its schemas and an example that works as given."""
     return json_response(_kinds())
 
 
-@router.get("/estimators", response_model=schemas.Listing)
+@router.get("/estimators", response_model=replies.Listing)
 async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
     """Summaries, in order of name."""
     engine = service_of(request).engine
@@ -77,7 +78,7 @@ async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]
     return json_response(await engine.threads.run(effort, write))
 
 
-@router.patch("/estimators", response_model=schemas.Changed, openapi_extra=_CHANGES)
+@router.patch("/estimators", response_model=replies.Changed, openapi_extra=_CHANGES)
 async def change_matching(request: Request, query: Annotated[ByPattern, Query()]) -> Response:
     """Changes the settings of every estimator that matches, or of none if one cannot take them."""
     changes = await read_schema(request, Changes)
@@ -98,7 +99,7 @@ def read_definition(schema: type[Definition], document: Any) -> Any:
 
 @router.put(
     "/estimators/{name}",
-    response_model=schemas.Summary,
+    response_model=replies.Summary,
     responses=_CREATED,
     openapi_extra=json_body(Definition, {"kind": "bernoulli"}, {"kind": "gaussian", "half_life": {"seconds": 3600}}),
 )
@@ -109,7 +110,7 @@ async def create_estimator(request: Request, name: Name) -> Response:
     return await _summary(request, name, record, 201 if is_new else 200)
 
 
-@router.patch("/estimators/{name}", response_model=schemas.Summary, openapi_extra=_CHANGES)
+@router.patch("/estimators/{name}", response_model=replies.Summary, openapi_extra=_CHANGES)
 async def change_estimator(request: Request, name: Name) -> Response:
     """Changes settings from now on, and keeps the data."""
     job = partial(lifecycle.change_settings, await read_schema(request, Changes))
@@ -122,19 +123,19 @@ async def delete_estimator(request: Request, name: Name) -> None:
     await service_of(request).engine.change(name, lifecycle.delete)
 
 
-@router.post("/estimators/{name}/reset", response_model=schemas.Summary)
+@router.post("/estimators/{name}/reset", response_model=replies.Summary)
 async def reset_estimator(request: Request, name: Name) -> Response:
     """Goes back to the prior, and forgets history, ids and sources too."""
     return await _summary(request, name, await service_of(request).engine.change(name, lifecycle.reset))
 
 
-@router.get("/estimators/{name}/state", response_model=schemas.ExportedState)
+@router.get("/estimators/{name}/state", response_model=replies.ExportedState)
 async def export_state(request: Request, name: Name) -> Response:
     """The whole estimator as versioned JSON."""
     return json_response(await portable.export(service_of(request).engine, name))
 
 
-@router.put("/estimators/{name}/state", response_model=schemas.Summary, status_code=201, openapi_extra=_STATE)
+@router.put("/estimators/{name}/state", response_model=replies.Summary, status_code=201, openapi_extra=_STATE)
 async def restore_state(request: Request, name: Name) -> Response:
     """Restores an exported state, bit for bit, under a free name."""
     imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT)
@@ -142,7 +143,7 @@ async def restore_state(request: Request, name: Name) -> Response:
     return await _summary(request, name, record, 201)
 
 
-@router.post("/estimators/{name}/merge", response_model=schemas.Summary, openapi_extra=_STATE)
+@router.post("/estimators/{name}/merge", response_model=replies.Summary, openapi_extra=_STATE)
 async def merge_state(request: Request, name: Name) -> Response:
     """Pools an exported state's data, and counts the prior once. The same state sent twice counts once."""
     imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT)

@@ -10,8 +10,8 @@ from app.errors import Unavailable
 from app.http import queries
 from app.http.replies import json_response
 from app.http.routes.parameters import service_of
-from app.http.schemas import Health
 from app.views import gauges, table
+from bayesd.client.replies import Health
 
 router = APIRouter(tags=["operations"])
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from app.errors import BadInput
-from app.http import queries, schemas
+from app.http import queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import Name, read_json, service_of
@@ -18,6 +18,7 @@ from app.ingest.times import read_time
 from app.views.encoding import encode_in_steps
 from app.views.history import read_history
 from app.views.summaries import effort_of
+from bayesd.client import replies
 from estimators.errors import Unanswerable
 from estimators.model import AnyState, Model
 from estimators.queries import questions
@@ -103,7 +104,7 @@ def _read_questions(document: Any) -> Question | list[Question]:
 
 @router.post(
     "/predict",
-    response_model=schemas.Prediction | list[schemas.Prediction],
+    response_model=replies.Prediction | list[replies.Prediction],
     openapi_extra=json_body(Question | list[Question], {"trials": 100}, [{"value": 0}, {"value": 1}], required=False),
 )
 async def predict_from_body(request: Request, name: Name) -> Response:
@@ -119,7 +120,7 @@ def _weight(question: Question) -> float:
     return (1 + len(question.quantiles or ())) * (1 if question.trials is None else 50)
 
 
-@router.get("/predict", response_model=schemas.Prediction)
+@router.get("/predict", response_model=replies.Prediction)
 async def predict_from_query(request: Request, name: Name, query: Annotated[PredictQuery, Query()]) -> Response:
     """The next observation."""
     try:
@@ -135,14 +136,14 @@ async def predict_from_query(request: Request, name: Name, query: Annotated[Pred
     return await _ask(request, name, _weight(asked), ask)
 
 
-@router.get("/probability", response_model=schemas.Probability)
+@router.get("/probability", response_model=replies.Probability)
 async def probability(request: Request, name: Name, query: Annotated[ProbabilityQuery, Query()]) -> Response:
     """The probability that a quantity lies above one bound, below another, or between."""
     asked = {"of": query.of, "above": query.above, "below": query.below, **query.given()}
     return await _ask(request, name, 2, lambda model, state: questions.probability(model, state, **asked), query.prior)
 
 
-@router.get("/curve", response_model=list[schemas.CurvePoint])
+@router.get("/curve", response_model=list[replies.CurvePoint])
 async def curve(request: Request, name: Name, query: Annotated[CurveQuery, Query()]) -> Response:
     """A density, ready to plot. Empty while the quantity is undefined."""
     asked = {"of": query.of, "points": query.points, **query.given()}
@@ -151,7 +152,7 @@ async def curve(request: Request, name: Name, query: Annotated[CurveQuery, Query
     )
 
 
-@router.get("/sample", response_model=schemas.Samples)
+@router.get("/sample", response_model=replies.Samples)
 async def sample(request: Request, name: Name, query: Annotated[SampleQuery, Query()]) -> Response:
     """Draws of a quantity."""
     asked = {"of": query.of, "count": query.count, "seed": query.seed, **query.given()}
@@ -176,7 +177,7 @@ def _bound(parameter: str, text: str | None, unit: Any, default: float) -> float
         raise BadInput(f"{parameter}: {bad}") from None
 
 
-@router.get("/history", response_model=list[schemas.HistoryPoint])
+@router.get("/history", response_model=list[replies.HistoryPoint])
 async def history(request: Request, name: Name, query: Annotated[HistoryQuery, Query()]) -> Response:
     """Estimates and the predictive over the estimator's life, denser toward now."""
     start, end = (

@@ -8,13 +8,13 @@ from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.estimators import read_definition
 from app.http.routes.parameters import Name, read_json, service_of
-from app.http.schemas import NamedTemplate
 from app.writes.definition import Template
+from bayesd.client import replies
 
 router = APIRouter(prefix="/v1/templates", tags=["templates"])
 
 
-@router.get("", response_model=list[NamedTemplate])
+@router.get("", response_model=list[replies.Template])
 async def list_templates(request: Request) -> Response:
     """In order of name."""
     described = await service_of(request).templates.all()
@@ -23,8 +23,8 @@ async def list_templates(request: Request) -> Response:
 
 @router.put(
     "/{name}",
-    response_model=NamedTemplate,
-    responses={201: {"model": NamedTemplate, "description": "Created."}},
+    response_model=replies.Template,
+    responses={201: {"model": replies.Template, "description": "Created."}},
     openapi_extra=json_body(Template, {"match": "temp.*", "kind": "gaussian", "half_life": {"seconds": 86400}}),
 )
 async def put_template(request: Request, name: Name) -> Response:
@@ -34,7 +34,7 @@ async def put_template(request: Request, name: Name) -> Response:
     return json_response({"name": name, **described}, 201 if is_new else 200)
 
 
-@router.get("/{name}", response_model=NamedTemplate)
+@router.get("/{name}", response_model=replies.Template)
 async def read_template(request: Request, name: Name) -> Response:
     """With its defaults written out."""
     return json_response({"name": name, **await service_of(request).templates.get(name)})

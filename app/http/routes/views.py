@@ -12,7 +12,7 @@ from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from app.errors import BadInput, ServiceError, Unavailable
-from app.http import queries, schemas
+from app.http import queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import read_json, service_of
@@ -21,6 +21,7 @@ from app.store.base import REJECTS_KEPT
 from app.views import table
 from app.views.events import watch, watched_names
 from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
+from bayesd.client import replies
 from estimators.schema import Schema, validate
 
 router = APIRouter(prefix="/v1", tags=["views"])
@@ -47,7 +48,7 @@ class Undeliverable(Schema):
     """Such as a stream or a topic."""
 
 
-@router.get("/table", response_model=list[schemas.TableRow], responses={200: {"content": {"text/csv": {}}}})
+@router.get("/table", response_model=list[replies.TableRow], responses={200: {"content": {"text/csv": {}}}})
 async def read_table(request: Request, query: Annotated[TableQuery, Query()]) -> Response:
     """One flat row for each quantity of each estimator, for Grafana and spreadsheets."""
     engine = service_of(request).engine
@@ -106,7 +107,7 @@ async def stream_events(request: Request, query: Annotated[EventsQuery, Query()]
     return _EventStream(_events(service, changes), headers={"cache-control": "no-cache", "x-accel-buffering": "no"})
 
 
-@router.get("/rejects", response_model=list[schemas.LoggedReject], tags=["observations"])
+@router.get("/rejects", response_model=list[replies.LoggedReject], tags=["observations"])
 async def list_rejects(request: Request, query: Annotated[RejectsQuery, Query()]) -> Response:
     """The latest refused rows and requests, newest first."""
     return json_response([msgspec.Raw(entry) for entry in await service_of(request).store.rejects(query.limit)])
