@@ -138,6 +138,36 @@ async def test_the_ids_of_quiet_names_are_swept(open_store, url, path):
     assert execute(path, "SELECT (SELECT count(*) FROM ids), (SELECT count(*) FROM id_totals)") == [(0, 0)]
 
 
+async def test_the_log_is_copied_into_the_file_only_under_the_write_lock(open_store, url, path, monkeypatch):
+    """A checkpoint beside another process's commit can lose that commit, before SQLite 3.51.3."""
+    connect, locked_at_checkpoints = sqlite3.connect, []
+
+    def note_checkpoint(statement):
+        if "wal_checkpoint" in statement:
+            with closing(connect(path, timeout=0)) as other:
+                try:
+                    other.execute("BEGIN IMMEDIATE")
+                    locked_at_checkpoints.append(False)
+                except sqlite3.OperationalError:
+                    locked_at_checkpoints.append(True)
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(note_checkpoint)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    stores = [await open_store(url), await open_store(url)]
+    for number in range(24):
+        size, checkpoints = path.stat().st_size, len(locked_at_checkpoints)
+        assert await one(stores[number % 2], write(f"n{number}", body=bytes(1 << 20))) is None
+        assert path.stat().st_size == size or len(locked_at_checkpoints) > checkpoints
+        assert path.with_name("store.db-wal").stat().st_size < 6 << 20
+    assert len(locked_at_checkpoints) >= 4
+    assert all(locked_at_checkpoints)
+    assert execute(path, "PRAGMA integrity_check") == [("ok",)]
+
+
 WORKER = """
 import asyncio, sys
 from app.store import StoreOptions, connect

@@ -1,9 +1,14 @@
-"""The file: making it, recognising it, and transactions on it."""
+"""The file: making it, recognising it, and transactions on it.
+
+Checkpoints run only under the write lock. Before SQLite 3.51.3, one that overlaps another process's commit can lose
+that commit (sqlite.org/wal.html, "the WAL-reset bug"). SQLite's automatic checkpoints take no write lock, and its
+blocking ones go ahead without it when it is busy, so neither is used.
+"""
 
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -32,6 +37,9 @@ _SCHEMA = (
 _ROWS_PER_STATEMENT = 64
 # SQLite's own waiting backs off to 100 ms between tries, which lets a busy process starve the others.
 _BUSY_SECONDS = 0.008
+# The write-ahead log is cut back to this size when it restarts, so a longer file is due for a checkpoint.
+_LOG_BYTES = 4 << 20
+_SYNC_TO_DISK = ("PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON")
 
 
 class Database:
@@ -41,6 +49,9 @@ class Database:
         self.deadline = 0.0
         """Until when, on the monotonic clock, to wait for other processes."""
         self._path = path
+        self._log = Path(f"{path}-wal")
+        self._existing = f"{path.as_uri()}?mode=rw"
+        self._last_write_failed = False
         self._connection = sqlite3.connect(
             path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=512
         )
@@ -53,9 +64,8 @@ class Database:
         if self._is_empty():
             self._path.chmod(0o600)
         self.run("PRAGMA journal_mode = WAL")
-        self.run("PRAGMA synchronous = FULL")
-        self.run("PRAGMA fullfsync = ON")
-        self.run(f"PRAGMA journal_size_limit = {64 << 20}")
+        for pragma in (*_SYNC_TO_DISK, "PRAGMA wal_autocheckpoint = 0", f"PRAGMA journal_size_limit = {_LOG_BYTES}"):
+            self.run(pragma)
         if self._is_empty():
             with self.transaction(write=True):
                 # Another process may have won the race.
@@ -63,7 +73,7 @@ class Database:
                     self.run(statement)
 
     def estimators(self) -> int:
-        """Their number. Asked before every commit, so it also notices a later release taking over the file."""
+        """The number of estimators. Asked before every commit, so it also notices a later release's layout."""
         [(count, version)] = self.run("SELECT estimators, user_version FROM totals, pragma_user_version")
         self._require_version(version)
         return int(count)
@@ -78,7 +88,7 @@ class Database:
                 time.sleep(0.0005)
 
     def run_on_rows(self, statement: str, rows: Sequence[tuple[object, ...]], *parameters: object) -> list[Any]:
-        """`{rows}` in the statement becomes a VALUES list, whose parameters follow the others.
+        """Run a statement on many rows. `{rows}` in it becomes a VALUES list, whose parameters follow the others.
 
         Unlike `executemany`, this does not queue for the GIL behind a busy event loop once per row.
         """
@@ -90,22 +100,40 @@ class Database:
         return found
 
     def changes(self) -> int:
-        """Rows changed through this connection so far."""
+        """The number of rows changed through this connection so far."""
         return self._connection.total_changes
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[None]:
+        # On a full disk, a checkpoint lets the next commit reuse the log's space.
+        if write and (self._last_write_failed or self._log_is_long()):
+            self._checkpoint()
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
         try:
             yield
             self.run("COMMIT")
         except BaseException:
             self._connection.rollback()
-            if write:
-                # On a full disk, this lets the next commit reuse the log's space.
-                with suppress(sqlite3.Error):
-                    self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            self._last_write_failed |= write
             raise
+
+    def _log_is_long(self) -> bool:
+        try:
+            return self._log.stat().st_size > _LOG_BYTES
+        except FileNotFoundError:
+            return False
+
+    def _checkpoint(self) -> None:
+        """Copy the log into the file. One connection holds the write lock, and a second one copies."""
+        self.run("BEGIN IMMEDIATE")
+        self._last_write_failed = False
+        try:
+            # The log keeps what cannot be copied now.
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self._existing, uri=True)) as copier:
+                for pragma in (*_SYNC_TO_DISK, "PRAGMA wal_checkpoint(PASSIVE)"):
+                    copier.execute(pragma).fetchall()
+        finally:
+            self._connection.rollback()
 
     def _is_empty(self) -> bool:
         foreign = CannotStart(f"{self._path} is not a bayesd store, and is left as it is: choose another path")

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Workers:
-    """Each thread has a connection of its own."""
+    """A pool of threads, each with a connection of its own."""
 
     def __init__(self, path: Path, threads: int, timeout: float) -> None:
         self._path = path
