@@ -1,6 +1,6 @@
 """A kind with its settings: takes a state and observations, and gives the next state."""
 
-import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, get_type_hints
 
@@ -9,24 +9,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from estimators.errors import BadRow, BadSpecification, BadState
+from estimators.forgetting import FAINTEST, Forgetting, HalfLifeInRows, HalfLifeInSeconds
+from estimators.inputs.fields import TIME
 from estimators.inputs.observations import Observations
 from estimators.inputs.reading import FEW_ROWS, LeftOut, Reader
 from estimators.inputs.rows import Rows
 from estimators.kinds import KINDS
-from estimators.kinds.base import Capability, Kind
+from estimators.kinds.base import Capability, Kind, SeriesKind
 from estimators.numeric import ones, total_of
 from estimators.schema import validate
 from estimators.specification import Specification
-from estimators.state import Layout, State
+from estimators.state import AnyState, Layout, State
 from estimators.statistics.base import RETRACTION_PRECISION, NeverHeld, never_held
 
-AnyState = State[Any]
-_FAINTEST = 1e-300
-"""Fading stops here, so that a statistic never meets a weight of 0."""
-
-
-def _fade(half_lives: float) -> float:
-    return max(math.exp2(-half_lives), _FAINTEST)
+__all__ = ["AnyState", "Model", "encode_specification"]
 
 
 def _plain(value: Any) -> Any:
@@ -47,6 +43,13 @@ def _make_kind(specification: Specification) -> Kind[Any]:
     )
 
 
+def _make_forgetting(specification: Specification) -> Forgetting:
+    half_life = specification.half_life
+    if half_life and half_life.observations:
+        return HalfLifeInRows(half_life.observations)
+    return HalfLifeInSeconds(half_life.seconds) if half_life and half_life.seconds else Forgetting()
+
+
 def encode_specification(specification: dict[str, Any]) -> str:
     return msgspec.json.encode({key: entry for key, entry in specification.items() if entry}).decode()
 
@@ -61,7 +64,11 @@ class Model:
         if half_life and Capability.FADE not in kind.capabilities:
             raise BadSpecification(f"half_life: {kind.name} cannot forget, since its steps must shrink to converge")
         self.half_life_rows = half_life.observations if half_life else None
-        self.half_life_seconds = half_life.seconds if half_life else None
+        self.forgetting = _make_forgetting(specification)
+        self.depends_on_order = kind.depends_on_order or self.forgetting.depends_on_order
+        """Whether the same rows in another order can give another result, beyond rounding."""
+        self._by_row = kind.fades_in_turn and half_life is not None
+        self._few_rows = 0 if isinstance(kind, SeriesKind) else FEW_ROWS
         self.specification: dict[str, Any] = {
             "kind": kind.name,
             "prior": kind.prior.model_dump(exclude_none=True),
@@ -94,6 +101,14 @@ class Model:
         breadth = rows.breadth() if layout.size is None else layout.size + (layout.width or 0)
         return self.kind.row_effort * (1 + breadth / 64) + 0.05 * breadth
 
+    @np.errstate(all="ignore")
+    def headroom(self, state: AnyState) -> bool:
+        """Whether each of the next `HEADROOM` rows that pass the reader is sure to be absorbed, and to add 1 to `n`.
+
+        That holds for rows of weight 1, with one label or with numbers below 1e30, that replace nothing.
+        """
+        return 0 < state.weight < 1e15 and self.kind.has_room(state.statistic)
+
     def observe(self, state: AnyState, value: Any, extra: Any, weight: Any, time: float) -> AnyState | LeftOut:
         """Reads and adds the cells of one row."""
         row = self.reader.read_row(state.layout, value, extra, weight)
@@ -103,29 +118,48 @@ class Model:
         return row
 
     def absorb(
-        self, state: AnyState, layout: Layout, observations: Observations, rejected: list[BadRow] | None = None
+        self,
+        state: AnyState,
+        layout: Layout,
+        observations: Observations,
+        rejected: list[BadRow] | None = None,
+        duplicates: list[int] | None = None,
     ) -> AnyState:
         """Adds what the reader has checked. A row that the state cannot take goes to `rejected`, or else is raised."""
-        in_turn = self.kind.sequential or (self.kind.fades_in_turn and self.specification["half_life"])
-        if len(observations) > FEW_ROWS and not in_turn and observations.replaced is None:
+        at_once = None if self._by_row or observations.replaced is not None else self.add_batch
+        return self.absorb_with(self.step, at_once, state, layout, observations, rejected)
+
+    def absorb_with(
+        self,
+        step: Callable[..., AnyState],
+        at_once: Callable[[AnyState, Layout, Observations], AnyState] | None,
+        state: AnyState,
+        layout: Layout,
+        observations: Observations,
+        rejected: list[BadRow] | None,
+    ) -> AnyState:
+        """Adds rows through stand-ins for `step` and `add_batch`, and finds the rows that they refuse."""
+        count = len(observations.positions)
+        if at_once and count > self._few_rows:
             try:
-                return self._add_many(state, layout, observations)
-            except BadRow:
-                # Halving finds the rows at fault, while the rest still go in by the batch.
-                middle = len(observations) // 2
-                state = self.absorb(state, layout, observations[:middle], rejected)
-                return self.absorb(state, layout, observations[middle:], rejected)
-        for position, value, extra, weight, time, replaced in observations:
-            try:
-                state = self.step(state, layout, value, extra, weight, time, replaced)
+                return at_once(state, layout, observations)
             except BadRow as bad:
-                if rejected is None:
-                    raise bad.at(position) from None
-                rejected.append(bad.at(position))
+                if count == 1:
+                    _refuse(bad.at(int(observations.positions[0])), rejected)
+                    return state
+            # Halving finds the rows at fault, while the rest still go in by the batch.
+            for half in (observations[: count // 2], observations[count // 2 :]):
+                state = self.absorb_with(step, at_once, state, layout, half, rejected)
+            return state
+        for row in observations:
+            try:
+                state = step(state, layout, *row)
+            except BadRow as bad:
+                _refuse(bad.at(row[0]), rejected)
         return state
 
     def step(
-        self, state: AnyState, layout: Layout, value: Any, extra: Any, weight: float, time: float, replaced: Any
+        self, state: AnyState, layout: Layout, _: int, value: Any, extra: Any, weight: float, time: float, replaced: Any
     ) -> AnyState:
         """Adds one row of `Observations`."""
         if replaced is None:
@@ -133,15 +167,10 @@ class Model:
         return self._correct(state, value, extra, weight, time, replaced)
 
     def _add(self, state: AnyState, layout: Layout, value: Any, extra: Any, weight: float, time: float) -> AnyState:
-        statistic, total, clock = state.statistic, state.weight, state.clock
-        if clock is not None and (self.half_life_rows or self.half_life_seconds):
-            if self.half_life_seconds and time < clock:
-                weight = weight and max(weight * _fade((clock - time) / self.half_life_seconds), _FAINTEST)
-            else:
-                factor = self._fade_by(1, time - clock)
-                statistic, total = statistic.faded(factor), total * factor
+        clock = state.clock
+        statistic, total, weight = self.forgetting.before_row(state, weight, time)
         if weight:
-            statistic = self._added(statistic, value, extra, weight)
+            statistic = self._added(statistic, value, time if self.kind.extra is TIME else extra, weight)
         if clock is not None and time < clock:
             time, value, extra = clock, state.last_value, state.last_extra
         elif type(value) is not float or (extra is not None and type(extra) is not float):
@@ -154,13 +183,11 @@ class Model:
                 return _finite(self.kind.add(statistic, value, extra, weight))
         return _finite(self.kind.add(statistic, value, extra, weight))
 
-    def _fade_by(self, rows: int, seconds: float) -> float:
-        if self.half_life_rows:
-            return _fade(rows / self.half_life_rows)
-        return _fade(seconds / self.half_life_seconds) if self.half_life_seconds else 1.0
-
     @np.errstate(all="ignore")
-    def _add_many(self, state: AnyState, layout: Layout, observations: Observations) -> AnyState:
+    def add_batch(
+        self, state: AnyState, layout: Layout, observations: Observations, add: Callable[..., Any] | None = None
+    ) -> AnyState:
+        """Adds all the rows or none. `add` stands in for the kind's `add_many`."""
         count, times = len(observations.positions), observations.times
         if type(times) is float:
             newest, newest_time = count - 1, times
@@ -171,24 +198,22 @@ class Model:
         clock, value, extra = state.clock, state.last_value, state.last_extra
         if clock is None or newest_time >= clock:
             clock, value = newest_time, _plain(observations.values[newest])
-            extra = None if self.kind.extra is None else _plain(observations.extras[newest])
+            extra = None if self.reader.extra is None else _plain(observations.extras[newest])
 
         weights = ones(count) if observations.weights is None else np.asarray(observations.weights)
         counted = None if observations.weights is None or weights.all() else np.flatnonzero(weights)
-        if self.half_life_rows:
-            weights = np.maximum(weights * np.exp2(np.arange(1 - count, 1) / self.half_life_rows), _FAINTEST)
-        elif self.half_life_seconds:
-            weights = np.maximum(weights * np.exp2((times - clock) / self.half_life_seconds), _FAINTEST)
+        state, weights = self.forgetting.before_batch(state, weights, times, clock)
         if counted is not None:
             observations, weights = observations[counted], weights[counted]
 
-        factor = 1.0 if state.clock is None else self._fade_by(count, clock - state.clock)
-        statistic = state.statistic if factor == 1 else state.statistic.faded(factor)
+        statistic = state.statistic
         if len(weights):
             values = np.asarray(observations.values) if self.kind.value.numeric else observations.values
-            extras = None if self.kind.extra is None else np.asarray(observations.extras)
-            statistic = _finite(self.kind.add_many(statistic, values, extras, weights))
-        total = state.weight * factor + total_of(weights)
+            extras = None if self.reader.extra is None else np.asarray(observations.extras)
+            if self.kind.extra is TIME:
+                extras = np.full(len(weights), observations.times)
+            statistic = _finite((add or self.kind.add_many)(statistic, values, extras, weights))
+        total = state.weight + total_of(weights)
         return State(statistic, layout, state.n + count, total, clock, value, extra, state.refaded_at)
 
     @np.errstate(all="ignore")
@@ -215,7 +240,7 @@ class Model:
     def _check_held(self, state: AnyState, value: Any, extra: Any, weight: float) -> None:
         """Asked before the new value goes in, which could otherwise cover for an old one that was never there."""
         # Beside rows that have all but faded away, rounding would be taken for a mismatch.
-        if state.n > 1 and 0.999 < weight / max(state.weight, _FAINTEST) < 1.001:
+        if state.n > 1 and 0.999 < weight / max(state.weight, FAINTEST) < 1.001:
             return
         try:
             self.kind.remove(state.statistic, value, extra, weight)
@@ -227,20 +252,17 @@ class Model:
         """What a row counted earlier weighs today."""
         if state.clock is None:
             raise never_held()
-        if self.half_life_rows:
-            raise BadRow("replaces", "under a half-life in observations a row's age is not known; use one in seconds")
-        if (self.half_life_seconds or state.refaded_at is not None) and time > state.clock:
+        if (self.forgetting.seconds or state.refaded_at is not None) and time > state.clock:
             raise BadRow("time", "is later than any row counted; give the `time` of the row that is replaced")
         if state.refaded_at is not None and time <= state.refaded_at:
             raise BadRow("replaces", "the half-life has changed since that row, so its weight is not known")
-        return weight * self._fade_by(0, state.clock - time)
+        return self.forgetting.weight_now(state, weight, time)
 
-    def faded_to(self, state: AnyState, time: float) -> AnyState:
-        """As of a later time. Only a half-life in seconds changes anything."""
-        if not self.half_life_seconds or state.clock is None or time <= state.clock:
-            return state
-        factor = self._fade_by(0, time - state.clock)
-        return replace(state, statistic=state.statistic.faded(factor), weight=state.weight * factor, clock=time)
+    def as_of(self, state: AnyState, time: float | None) -> AnyState:
+        """The state to read at a time or, for None, at its newest row's. Nothing may be added to it."""
+        return state if time is None else self.forgetting.advanced(state, time)
+
+    faded_to = as_of
 
     @np.errstate(all="ignore")
     def merge(self, state: AnyState, other_model: "Model", other: AnyState) -> AnyState:
@@ -255,7 +277,7 @@ class Model:
         if state.layout != other.layout:
             raise BadState("cannot merge: the two differ in their vectors' lengths, or their features' names or order")
         newer = other if other.clock > state.clock else state
-        first, second = self.faded_to(state, other.clock), self.faded_to(other, state.clock)
+        first, second = self.forgetting.advanced(state, other.clock), self.forgetting.advanced(other, state.clock)
         try:
             statistic = _finite(first.statistic.merged(second.statistic)) if first.weight else second.statistic
         except BadRow as bad:
@@ -263,6 +285,12 @@ class Model:
         refaded_at = max((each for each in (state.refaded_at, other.refaded_at) if each is not None), default=None)
         total = first.weight + second.weight
         return replace(newer, statistic=statistic, n=state.n + other.n, weight=total, refaded_at=refaded_at)
+
+
+def _refuse(bad: BadRow, rejected: list[BadRow] | None) -> None:
+    if rejected is None:
+        raise bad from None
+    rejected.append(bad)
 
 
 def _finite(statistic: Any) -> Any:

@@ -34,3 +34,6 @@ class State(Struct, Generic[StatisticType], frozen=True, array_like=True, gc=Fal
     last_extra: Any = None
     refaded_at: float | None = None
     """The clock when the half-life last changed. What older rows now weigh is not known."""
+
+
+AnyState = State[Any]

@@ -139,6 +139,7 @@ class Number(Field):
         return np.asarray(array, float) if array.dtype.kind in ("fiub" if self.booleans else "fiu") else None
 
 
+TIME = Number("time")
 _ENTRY = Number(booleans=True)
 
 

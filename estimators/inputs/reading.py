@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from estimators.errors import BadRow, BadSpecification
-from estimators.inputs.fields import Features, Number
+from estimators.inputs.fields import TIME, Features, Number
 from estimators.inputs.observations import Observations
 from estimators.inputs.rows import Column, ColumnSet, Rows
 from estimators.kinds.base import Capability, Kind
@@ -24,7 +24,6 @@ FEW_ROWS = 4
 """Up to this many rows are quicker one by one in Python's floats than through NumPy."""
 MAX_WEIGHT = 1e18
 _WEIGHT = Number("weight")
-_TIME = Number("time")
 
 
 class LeftOut(Enum):
@@ -45,6 +44,7 @@ class Reader:
         if valid and not kind.value.numeric:
             raise BadSpecification(f"valid: bounds apply to numbers, and {kind.name} takes labels")
         self.kind = kind
+        self.extra = None if kind.extra is TIME else kind.extra
         self.bounded = valid is not None
         self.low = -math.inf if valid is None or valid.min is None else valid.min
         self.high = math.inf if valid is None or valid.max is None else valid.max
@@ -73,7 +73,7 @@ class Reader:
                 raise _too_large("value")
         if size != layout.size:
             layout = with_size(layout, size)
-        if kind.extra is not None:
+        if self.extra is not None:
             layout, extra = self.read_extra(layout, extra)
             if extra is LeftOut.MISSING:
                 return LeftOut.MISSING
@@ -82,7 +82,7 @@ class Reader:
 
     def timed_values(self, rows: Rows, now: float) -> Iterator[tuple[Any, float]]:
         """Each row's `value` cell, as yet unread, and its time."""
-        times = repeat(now) if rows.time is None else map(read_time, _TIME.cells(rows.time), repeat(now))
+        times = repeat(now) if rows.time is None else map(read_time, TIME.cells(rows.time), repeat(now))
         return zip(self.kind.value.cells(rows.value), times, strict=False)
 
     def read_extra(self, layout: Layout, cell: Any) -> tuple[Layout, Any]:
@@ -118,10 +118,10 @@ class Reader:
             raise BadRow("weight", f"{self.kind.name} takes no weights: each row is one step")
 
     def _extra_column(self, rows: Rows) -> Column | None:
-        return None if self.kind.extra is None else getattr(rows, self.kind.extra.name)
+        return None if self.extra is None else getattr(rows, self.extra.name)
 
     def _read_rows(self, layout: Layout, rows: Rows, now: float, skip_bad: bool) -> Reading:
-        field, column = self.kind.extra, self._extra_column(rows)
+        field, column = self.extra, self._extra_column(rows)
         extras: Any = repeat(None) if field is None or column is None else field.cells(column)
         if isinstance(field, Features) and isinstance(column, ColumnSet) and not _is_positional(layout):
             extras = [dict(zip(column.names, cell, strict=True)) for cell in extras]
@@ -129,7 +129,7 @@ class Reader:
             self.kind.value.cells(rows.value),
             extras,
             repeat(None) if rows.weight is None else _WEIGHT.cells(rows.weight),
-            repeat(None) if rows.time is None else _TIME.cells(rows.time),
+            repeat(None) if rows.time is None else TIME.cells(rows.time),
             repeat(None) if rows.replaces is None else self.kind.value.cells(rows.replaces),
             strict=False,
         )
@@ -190,7 +190,7 @@ class Reader:
         if values is None:
             return None
         observations = Observations(range(count), values, None, None, now)
-        if kind.extra is not None:
+        if self.extra is not None:
             layout, observations.extras = self._read_extras(layout, rows)
             if observations.extras is None:
                 return None
@@ -200,7 +200,7 @@ class Reader:
             self._check_weights(weights.min(), weights.max())
             observations.weights = weights
         if rows.time is not None:
-            if (times := _filled(_TIME, rows.time, now, count)) is None:
+            if (times := _filled(TIME, rows.time, now, count)) is None:
                 return None
             read_time(times.min(), now)
             read_time(times.max(), now)
@@ -215,7 +215,7 @@ class Reader:
         return reading
 
     def _read_extras(self, layout: Layout, rows: Rows) -> tuple[Layout, Array | None]:
-        field, column = self.kind.extra, self._extra_column(rows)
+        field, column = self.extra, self._extra_column(rows)
         if isinstance(field, Number):
             return layout, None if field.default is None else _filled(field, column, field.default, len(rows))
         if field is None or column is None:
@@ -252,7 +252,7 @@ class Reader:
 
 
 def read_time(cell: Any, now: float) -> float:
-    time = _TIME.read(cell)
+    time = TIME.read(cell)
     if time is not None and not -62_135_596_800 <= time < 253_402_300_800:
         raise BadRow("time", f"{time:g} is not in Unix seconds between the years 1 and 9999")
     return now if time is None else time

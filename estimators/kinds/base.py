@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, ClassVar, Generic
 
+import numpy as np
+
 from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import BadRow, Unanswerable
 from estimators.estimate import Estimate
-from estimators.inputs.fields import Features, Field, Number
+from estimators.inputs.fields import TIME, Features, Field, Number
+from estimators.inputs.observations import Observations
 from estimators.numeric import Array, everywhere
 from estimators.schema import Schema
 from estimators.state import Layout, StatisticType
@@ -23,7 +26,13 @@ class Capability(StrEnum):
 
 
 EVERYTHING = frozenset(Capability)
-"""What a kind with an exact sufficient statistic can do. Its results do not depend on the order of the rows."""
+"""What a kind with an exact sufficient statistic can do."""
+
+HEADROOM = 128
+"""How many rows `Kind.has_room` answers for."""
+
+Score = dict[str, Any]
+"""A row's `tail` and `log_density` under the prediction made before it, and whatever else its kind adds."""
 
 
 class Nothing(Schema):
@@ -34,7 +43,7 @@ class Kind(ABC, Generic[StatisticType]):
     """A subclass's docstring is its description in the manual and the API: the model, then its source.
 
     A subclass annotates `prior` and `params` with its own schemas. `extra` below is the row's `x`, `trials` or
-    `exposure`. Weights are always above 0, and already faded.
+    `exposure` or, where it is declared as `TIME`, its time. Weights are always above 0, and already faded.
     """
 
     name: ClassVar[str]
@@ -51,10 +60,10 @@ class Kind(ABC, Generic[StatisticType]):
     value: Field = Number()
     extra: Number | Features | None = None
     capabilities = EVERYTHING
-    sequential = False
-    """Whether a batch must be added row by row, because each step depends on the one before."""
+    depends_on_order = False
+    """Whether the same rows in another order can give another result, beyond rounding."""
     fades_in_turn = False
-    """Whether that holds under a half-life only, because `add_many` takes its rows in order but cannot fade between."""
+    """Whether a batch under a half-life goes in row by row, because `add_many` cannot fade between its rows."""
     is_regression = False
     """Whether it has a `response`, which predictions then include."""
     predicts_stacks = False
@@ -82,8 +91,15 @@ class Kind(ABC, Generic[StatisticType]):
     def add(self, statistic: StatisticType, value: Any, extra: Any, weight: float) -> StatisticType: ...
 
     def add_many(self, statistic: StatisticType, values: Any, extras: Any, weights: Array) -> StatisticType:
-        """Columns are arrays, or a list of labels. Needed unless the kind is `sequential`."""
-        raise NotImplementedError
+        """Adds a batch, by default row by row. Columns are arrays, or a list of labels."""
+        for _, value, extra, weight, _, _ in Observations(range(len(weights)), values, extras, weights, None):
+            if not (statistic := self.add(statistic, value, extra, weight)).is_finite():
+                break
+        return statistic
+
+    def has_room(self, statistic: StatisticType) -> bool:
+        """Whether `HEADROOM` more checked rows, of weight 1 and with numbers below 1e30, are sure to be taken."""
+        return statistic.faded(2.0**20).is_finite()
 
     def remove(self, statistic: StatisticType, value: Any, extra: Any, weight: float) -> StatisticType:
         """Needed to retract. Raises `BadRow` if the row cannot have been added, or rounding would ruin the rest."""
@@ -120,13 +136,34 @@ class Kind(ABC, Generic[StatisticType]):
         """Roughly the most microseconds that a summary or prediction takes. A service keeps long ones off its loop."""
         return 50.0
 
-    def scoring_effort(self, statistic: StatisticType) -> float:
-        """Roughly the microseconds that scoring and adding one row takes, apart from `refitting_effort`."""
-        return self.effort(statistic)
 
-    def refitting_effort(self, statistic: StatisticType, rows: int) -> float:
-        """Roughly the microseconds of fits that only some of so many scored rows bring about."""
-        return 0.0
+class SeriesKind(Kind[StatisticType]):
+    """A kind that follows one number through time, in a loop of its own that also judges each row.
+
+    It is handed every batch whole, in the order sent, however few its rows. `extra` is the row's time; for
+    `predictive`, None asks about the next row.
+    """
+
+    extra = TIME
+    capabilities = frozenset([Capability.PREDICT])
+    depends_on_order = True
+
+    @abstractmethod
+    def add_many(self, statistic: StatisticType, values: Array, extras: Array, weights: Array) -> StatisticType: ...
+
+    @abstractmethod
+    def add_and_score(self, statistic: StatisticType, values: Array, times: Array) -> tuple[StatisticType, list[Score]]:
+        """As `add_many`, with each row's score."""
+
+    @abstractmethod
+    def last_tail(self, statistic: StatisticType) -> float | None:
+        """The `tail` in the score of the newest row."""
+
+    def add(self, statistic: StatisticType, value: float, extra: float, weight: float) -> StatisticType:
+        return self.add_many(statistic, np.array([value]), np.array([extra]), np.array([weight]))
+
+    def has_room(self, statistic: StatisticType) -> bool:
+        return False
 
 
 def require(condition: Any, field: str, found: Any, expected: str) -> None:

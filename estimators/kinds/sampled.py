@@ -79,6 +79,7 @@ class OnSample(Kind[Sample]):
     params: SampleParams
     value = Vector(or_number=True)
     capabilities = NO_RETRACTION
+    depends_on_order = True
     row_effort = 0.2
     max_length = MAX_VECTOR_LENGTH
 

@@ -11,10 +11,10 @@ from estimators.distributions.positive import Gamma, inverse_gamma
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
 from estimators.inputs.fields import Labels
-from estimators.kinds.base import Kind, require
+from estimators.kinds.base import HEADROOM, Kind, require
 from estimators.numeric import Array, Numbers, everywhere, is_whole
 from estimators.schema import NonNegative, Schema
-from estimators.statistics.counts import Counts, weighted
+from estimators.statistics.counts import MAX_LABELS, Counts, weighted
 from estimators.statistics.moments import Moments, VectorMoments
 from estimators.statistics.tally import Tally
 
@@ -83,6 +83,9 @@ class OnCounts(Kind[Counts]):
 
     def remove(self, statistic: Counts, value: Any, extra: None, weight: float) -> Counts:
         return statistic.remove(weighted(value, weight))
+
+    def has_room(self, statistic: Counts) -> bool:
+        return len(statistic) + HEADROOM <= MAX_LABELS
 
 
 def require_count(count: Numbers, field: str = "value") -> None:

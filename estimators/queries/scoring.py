@@ -1,81 +1,104 @@
 """How surprising each row was, under the prediction made just before it."""
 
+from time import thread_time
 from typing import Any
 
 import numpy as np
 from msgspec.structs import astuple
 
-from estimators.distributions.base import Distribution, Undefined
+from estimators.distributions.base import Undefined
 from estimators.errors import BadRow, TooMuchWork, Unanswerable
 from estimators.inputs.observations import Observations
-from estimators.kinds.base import Capability, Kind
+from estimators.kinds.base import Capability, Kind, Score, SeriesKind
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
 from estimators.state import Layout
 
-Score = dict[str, float | None]
+__all__ = ["UNSCORED", "Score", "absorb_and_score", "check_scoring", "scoring_effort"]
+
 UNSCORED: Score = {"tail": None, "log_density": None}
-MAX_EFFORT = 60e6
-"""Microseconds, as kinds reckon them."""
-_BLOCK = 4096
+MAX_SECONDS = 60.0
+"""Of CPU time, to score one call's rows."""
+_SECONDS_TO_JUDGE_BY = 1.0
+_BLOCK = 1024
 _TOO_FEW_TO_STACK = 4
-_STACKED_EFFORT = 5.0
 
 
 def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
     kind = model.kind
-    if not _stacks(kind, state):
-        return rows * kind.scoring_effort(state.statistic) + kind.refitting_effort(state.statistic, rows)
-    # Rows to come probably resemble the last, and a tail over many trials is far dearer than over one.
-    latest = None if state.last_extra in (None, 1) else kind.predictive(state.statistic, state.last_extra)
-    return rows * (_STACKED_EFFORT + (latest.tail_effort if isinstance(latest, Distribution) else 0.0))
+    # A tail over many trials is far dearer than over one.
+    at_once = isinstance(kind, SeriesKind) or (_stacks(kind, state) and state.last_extra in (None, 1))
+    return kind.effort(state.statistic) * (rows / 10 + 1 if at_once else rows)
 
 
 def check_scoring(model: Model, state: AnyState, rows: int) -> None:
-    allowed = rows
-    while allowed > 1 and scoring_effort(model, state, allowed) > MAX_EFFORT:
-        allowed //= 2
-    if allowed < rows:
-        raise TooMuchWork(f"score: send {model.kind.name} up to {max(allowed // 2, 1):,} rows a call")
+    if Capability.PREDICT not in model.kind.capabilities:
+        raise Unanswerable(f"score: {model.kind.name} does not predict observations, so it cannot score them")
 
 
 def _stacks(kind: Kind[Any], state: AnyState) -> bool:
     return kind.predicts_stacks and not state.layout.size
 
 
+class _Scorer:
+    """Stands in for the model's ways to add rows, and scores each row on the way."""
+
+    def __init__(self, model: Model, rows: int) -> None:
+        self.model, self.rows = model, rows
+        self.scores: dict[int, Score] = {}
+        self.waiting: list[tuple[int, Any, float, Any]] = []
+        self.started = thread_time()
+
+    def step(self, state: AnyState, layout: Layout, position: int, value: Any, extra: Any, *rest: Any) -> AnyState:
+        following = self.model.step(state, layout, position, value, extra, *rest)
+        if value is not None:
+            self.waiting.append((position, state.statistic, value, extra))
+            if len(self.waiting) == _BLOCK or not _stacks(self.model.kind, following):
+                self.flush()
+                self._check_pace()
+        return following
+
+    def add_batch(self, state: AnyState, layout: Layout, observations: Observations) -> AnyState:
+        kind, found = self.model.kind, list[Score]()
+        assert isinstance(kind, SeriesKind)
+
+        def add(statistic: Any, values: Any, times: Any, weights: Any) -> Any:
+            statistic, found[:] = kind.add_and_score(statistic, values, times)
+            return statistic
+
+        state = self.model.add_batch(state, layout, observations, add)
+        self.scores.update(zip(map(int, observations.positions), found, strict=True))
+        return state
+
+    def flush(self) -> None:
+        _score_stack(self.model.kind, self.waiting, self.scores)
+        self.waiting = []
+
+    def _check_pace(self) -> None:
+        """Refuses, by the time taken so far, a call that would take too long."""
+        spent = thread_time() - self.started
+        if spent > _SECONDS_TO_JUDGE_BY:
+            allowed = int(len(self.scores) * MAX_SECONDS / spent)
+            if self.rows > allowed:
+                raise TooMuchWork(f"score: send {self.model.kind.name} up to {max(allowed // 2, 1):,} rows a call")
+
+
 @np.errstate(all="ignore")
 def absorb_and_score(
-    model: Model, state: AnyState, layout: Layout, observations: Observations, rejected: list[BadRow] | None = None
+    model: Model,
+    state: AnyState,
+    layout: Layout,
+    observations: Observations,
+    rejected: list[BadRow] | None = None,
+    duplicates: list[int] | None = None,
 ) -> tuple[AnyState, dict[int, Score]]:
     """As `Model.absorb`, with scores by the rows' positions."""
-    kind = model.kind
-    if Capability.PREDICT not in kind.capabilities:
-        raise Unanswerable(f"score: {kind.name} does not predict observations, so it cannot score them")
-    scores: dict[int, Score] = {}
-    for start in range(0, len(observations), _BLOCK):
-        waiting = []
-        for done, (position, value, extra, weight, time, replaced) in enumerate(
-            observations[start : start + _BLOCK], start
-        ):
-            # A kind's effort grows with its state, so the forecast is renewed as the rows go in.
-            if done % 64 == 0:
-                check_scoring(model, state, len(observations) - done)
-            before = state.statistic
-            try:
-                state = model.step(state, layout, value, extra, weight, time, replaced)
-            except BadRow as bad:
-                if rejected is None:
-                    raise bad.at(position) from None
-                rejected.append(bad.at(position))
-                continue
-            if value is None:
-                continue
-            if _stacks(kind, state):
-                waiting.append((position, before, value, extra))
-            else:
-                scores[position] = _score(kind, before, value, extra)
-        _score_stack(kind, waiting, scores)
-    return state, scores
+    check_scoring(model, state, len(observations))
+    scorer = _Scorer(model, len(observations))
+    at_once = scorer.add_batch if isinstance(model.kind, SeriesKind) else None
+    state = model.absorb_with(scorer.step, at_once, state, layout, observations, rejected)
+    scorer.flush()
+    return state, scorer.scores
 
 
 def _score(kind: Kind[Any], statistic: Any, value: Any, extra: Any) -> Score:

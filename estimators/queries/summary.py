@@ -10,7 +10,7 @@ from estimators.distributions.base import Distribution, Undefined
 from estimators.errors import Unanswerable
 from estimators.estimate import FIELDS
 from estimators.inputs.fields import Features
-from estimators.kinds.base import Capability, Kind
+from estimators.kinds.base import Capability, Kind, SeriesKind
 from estimators.model import AnyState, Model
 from estimators.numeric import Numbers, plain
 
@@ -100,9 +100,12 @@ def _last(kind: Kind[Any], state: AnyState, predictive: Distribution | Undefined
     if state.clock is None or state.last_value is None:
         return None
     value, extra = (np.array(cell) if isinstance(cell, list) else cell for cell in (state.last_value, state.last_extra))
-    if predictive is None or extra != _default_extra(kind):
-        predictive = kind.predictive(state.statistic, extra)
-    tail = None if isinstance(predictive, Undefined) else plain(predictive.tail(value))
+    if isinstance(kind, SeriesKind):
+        tail = kind.last_tail(state.statistic)
+    else:
+        if predictive is None or extra != _default_extra(kind):
+            predictive = kind.predictive(state.statistic, extra)
+        tail = None if isinstance(predictive, Undefined) else plain(predictive.tail(value))
     last = {"value": state.last_value, "time": iso_time(state.clock), "tail": tail}
     if kind.extra is not None and state.last_extra != _default_extra(kind):
         last[kind.extra.name] = state.last_extra

@@ -37,6 +37,10 @@ class Classes(Statistic, frozen=True):
     def width(self) -> int:
         return self.pages[0].content.shape[1] if self.pages else 0
 
+    def room(self) -> int:
+        """How many more classes it takes. Needs one class."""
+        return min(MAX_CLASSES, MAX_NUMBERS // self.pages[0].content[4:].size) - len(self.labels)
+
     def _at(self, position: int) -> VectorMoments:
         page, scale = self.pages[position].content, self.scales.item(position)
         if self.diagonal:

@@ -5,7 +5,6 @@ priority are kept, and each stands for its own weight or for the highest priorit
 choice does not depend on when the others are thrown away, so neither does any result.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,15 +103,6 @@ class Sample(Statistic, frozen=True):
     def held(self) -> int:
         """At most this many rows are in `points`."""
         return min(self.settled.count, self.capacity)
-
-    def settlings(self, rows: int) -> float:
-        """Roughly how many of so many coming rows will change `points`."""
-        prompt = min(max(self.prompt_rows - self.count, 0), rows)
-        count, later = self.count + prompt, rows - prompt
-        remembered = self.total / (self.squares / self.total) if self.total and self.squares else self.count
-        if remembered < self.count / 2:
-            return prompt + later * min(1.0, 2 * _SETTLINGS / remembered)
-        return prompt + min(later, 1.5 * _SETTLINGS * math.log1p(later / max(count, 1)))
 
     def points(self) -> Points:
         """Needs some `weight`."""

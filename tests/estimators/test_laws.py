@@ -10,7 +10,7 @@ import pytest
 from estimators import KINDS, BadRow, BadSpecification, BadState, Estimator, Unanswerable, kinds
 from estimators.catalogue import describe_kind
 from estimators.export import state_type
-from estimators.kinds.base import Kind
+from estimators.kinds.base import HEADROOM, Kind
 from estimators.packing import pack, pack_page, unpack, unpack_page
 from tests.estimators.support import assert_alike, leaves, make, one_by_one, part, question_at, row_at, stream
 
@@ -141,6 +141,48 @@ def test_a_wider_level_gives_a_wider_interval(name):
             assert wraps or wide[path] <= bound <= narrow[other] <= wide[other], path
 
 
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind.depends_on_order])
+def test_order_is_free_unless_the_kind_says_otherwise(name):
+    columns = stream(name, 100)
+    shuffled = part(columns, np.random.default_rng(0).permutation(100))
+    assert_alike(fed(name, shuffled).summary(), fed(name, columns).summary(), but=["last"])
+
+
+def scaled(cell, factor):
+    if isinstance(cell, list):
+        return [scaled(entry, factor) for entry in cell]
+    return {key: entry * factor for key, entry in cell.items()} if isinstance(cell, dict) else cell * factor
+
+
+@every_kind
+@pytest.mark.parametrize(("size", "weight"), [(1, None), (1e100, None), (1e144, 1e18), (1e147, 1e6)])
+def test_with_headroom_every_row_that_passes_the_reader_is_counted(name, size, weight):
+    def stretched(columns, factor):
+        """Every other row scaled, and with a label of its own."""
+        for field in columns.keys() & {"values", "x"}:
+            for row in range(0, len(columns[field]), 2):
+                cell = columns[field][row]
+                columns[field][row] = f"{cell}{row}" if isinstance(cell, str) else scaled(cell, factor)
+        return columns
+
+    def counted(columns):
+        """The rows that pass the reader, and how many of those are then refused."""
+        model, state, rejected = estimator.model, estimator.state, []
+        reading = model.reader.read(state.layout, estimator._rows(columns.pop("values"), columns), 2e9, skip_bad=True)
+        estimator.state = model.absorb(state, reading.layout, reading.observations, rejected)
+        return len(reading.observations), len(rejected)
+
+    estimator = make(name)
+    assert not estimator.model.headroom(estimator.state)
+    counted(stream(name, 30))
+    assert estimator.model.headroom(estimator.state)
+    counted(stretched(stream(name, 30), size) | {"weight": weight})
+    if estimator.model.headroom(estimator.state):
+        n, later = estimator.n, {"time": [1.7e9 + row for row in range(HEADROOM)]}
+        passed, refused = counted(stretched(stream(name, HEADROOM), 1e24) | later)
+        assert (estimator.n, refused) == (n + passed, 0)
+
+
 @kinds_that("weights")
 def test_rows_of_no_weight_count_in_n_alone(name):
     columns = stream(name, 60)
@@ -208,7 +250,7 @@ def test_merging_two_halves_equals_the_whole(name, half_life):
     columns = stream(name, 120)
     first, second = (fed(name, part(columns, rows), half_life=half_life) for rows in (slice(50), slice(50, None)))
     merged = make(name, half_life=half_life).merge(first).merge(second).merge(make(name, half_life=half_life))
-    exact = "retract" in KINDS[name].capabilities
+    exact = not KINDS[name].depends_on_order
     assert_alike(merged.summary(), fed(name, columns, half_life=half_life).summary(), rel=1e-7 if exact else 1e-2)
 
 

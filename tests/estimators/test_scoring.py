@@ -5,20 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from estimators import KINDS, Estimator
+from estimators import Estimator
 from estimators.distributions.kernels import VectorKernels
 from estimators.fits.cache import Cache
 from estimators.kinds.densities import gaussian_mixture
-from estimators.queries.scoring import MAX_EFFORT, scoring_effort
-from tests.estimators.support import make, part, stream
-
-
-@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if "predict" in kind.capabilities])
-def test_thousands_of_rows_may_be_scored_from_the_start(name):
-    estimator, columns = make(name), stream(name, 4000)
-    for start in range(0, 4000, 500):
-        assert scoring_effort(estimator.model, estimator.state, 4000 - start) < MAX_EFFORT
-        estimator.update_many(**part(columns, slice(start, start + 500)))
 
 
 @pytest.mark.parametrize(("alpha", "beta", "trials"), [(3, 7, 40), (0.01, 2, 40), (900, 100, 5000)])

@@ -96,6 +96,3 @@ class Categorical(OnCounts):
 
     def effort(self, statistic: Counts) -> float:
         return 100.0 + 15.0 * max(len(statistic), len(self.closed))
-
-    def scoring_effort(self, statistic: Counts) -> float:
-        return 25.0 + 0.5 * max(len(statistic), len(self.closed))

@@ -106,6 +106,3 @@ class CategoricalMixture(OnCounts):
 
     def effort(self, statistic: Counts) -> float:
         return 2000.0 + 20.0 * self.alpha.size
-
-    def scoring_effort(self, statistic: Counts) -> float:
-        return 60.0 + len(self.labels) + 0.2 * self.alpha.size

@@ -81,7 +81,7 @@ class RobbinsMonro(Kind[Path]):
     value = Number(booleans=True)
     extra = Number("x")
     capabilities = frozenset[Capability]()
-    sequential = True
+    depends_on_order = True
     row_effort = 5.0
 
     def start(self) -> Path:
@@ -97,6 +97,11 @@ class RobbinsMonro(Kind[Path]):
             return Path(level, steps)
         levels = statistic.seen.add(level, 1.0)
         return Path(level, steps, levels, statistic.averages.add(levels.mean, float(steps * steps)))
+
+    def has_room(self, statistic: Path) -> bool:
+        params = self.params
+        sizes = statistic.level, params.target, params.gain, 1 / params.gain
+        return max(map(abs, sizes)) < 1e40 and statistic.seen.scatter + statistic.averages.scatter < 1e200
 
     def estimates(self, statistic: Path) -> dict[str, Estimate]:
         return {"root": self._root(statistic), "next_x": Estimate(value=statistic.level)}

@@ -52,7 +52,7 @@ class RobbinsMonroML(Kind[Path]):
     prior: Nothing
     params: Params
     capabilities = frozenset([Capability.PREDICT])
-    sequential = True
+    depends_on_order = True
     row_effort = 4.0
 
     def __init__(self, prior: Nothing, params: Params) -> None:
@@ -77,6 +77,9 @@ class RobbinsMonroML(Kind[Path]):
         mean = value if step == 1 else statistic.level + step * (value - statistic.level)
         low, high = _RANGES[self.params.family]
         return Path(float(min(max(mean, low), high)), steps, statistic.seen.add(value, 1.0))
+
+    def has_room(self, statistic: Path) -> bool:
+        return abs(statistic.level) < 1e40 and statistic.seen.scatter < 1e200 and self.params.step(statistic.steps) <= 1
 
     def estimates(self, statistic: Path) -> dict[str, Estimate]:
         return {"mean": Estimate(value=statistic.level) if statistic.steps else Estimate(note=NEEDS_ONE)}

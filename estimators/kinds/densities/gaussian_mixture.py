@@ -165,10 +165,3 @@ class GaussianMixture(OnSample):
         rows, length, count = statistic.held, statistic.width, self.params.components
         errors = rows * min(count * (length + 1) ** 2, MAX_PARAMETERS) * 0.05
         return 2 * mixture_effort(rows, length, count) + self._tail_effort(length) + errors + 1500 * length
-
-    def scoring_effort(self, statistic: Sample) -> float:
-        return 150.0
-
-    def refitting_effort(self, statistic: Sample, rows: int) -> float:
-        usual = mixture_effort(statistic.held, statistic.width, self.params.components) / 6
-        return statistic.settlings(rows) * (usual + self._tail_effort(statistic.width))

@@ -113,6 +113,3 @@ class Histogram(Kind[Counts]):
 
     def effort(self, statistic: Counts) -> float:
         return 250.0 + 15.0 * len(self.edges)
-
-    def scoring_effort(self, statistic: Counts) -> float:
-        return 100.0 + 0.05 * len(self.edges) + len(statistic)

@@ -129,13 +129,3 @@ class KernelDensity(OnSample):
         return self._tail_effort(statistic) + statistic.width * (
             1500 + statistic.held * (3.0 if statistic.of_vectors else 15.0)
         )
-
-    def scoring_effort(self, statistic: Sample) -> float:
-        return 200 + 0.02 * floats_in(statistic)
-
-    def refitting_effort(self, statistic: Sample, rows: int) -> float:
-        settlings = statistic.settlings(rows)
-        # Vectors within `capacity` share their ranks, about 64 times while the rows double.
-        sharing = min(max(statistic.capacity - statistic.count, 0), rows) * statistic.of_vectors
-        ranked = settlings - sharing + min(sharing, 92 * np.log1p(sharing / max(statistic.count, 64)))
-        return float(settlings * 0.3 * floats_in(statistic) + ranked * self._tail_effort(statistic))

@@ -69,9 +69,3 @@ class KnnDensity(OnSample):
 
     def effort(self, statistic: Sample) -> float:
         return 300 + statistic.width * (400 + 0.3 * statistic.held)
-
-    def scoring_effort(self, statistic: Sample) -> float:
-        return 150 + 0.01 * floats_in(statistic)
-
-    def refitting_effort(self, statistic: Sample, rows: int) -> float:
-        return statistic.settlings(rows) * self.effort(statistic) / 2

@@ -51,6 +51,7 @@ class Quantiles(Kind[Digest]):
     prior: Nothing
     params: Params
     capabilities = NO_RETRACTION
+    depends_on_order = True
     row_effort = 0.15
 
     def add(self, statistic: Digest, value: float, extra: None, weight: float) -> Digest:
@@ -74,7 +75,4 @@ class Quantiles(Kind[Digest]):
         return ["a digest stands in for the data, so quantiles are approximate"] if statistic.clusters.floats else []
 
     def effort(self, statistic: Digest) -> float:
-        return 500 + 100 * len(self.params.probabilities) + 2 * self.scoring_effort(statistic)
-
-    def scoring_effort(self, statistic: Digest) -> float:
-        return 250 + 0.06 * (statistic.clusters.floats + statistic.recent.floats)
+        return 1000 + 100 * len(self.params.probabilities) + 0.1 * (statistic.clusters.floats + statistic.recent.floats)

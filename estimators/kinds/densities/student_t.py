@@ -102,12 +102,6 @@ class StudentT(OnSample):
     def effort(self, statistic: Sample) -> float:
         return self._effort(statistic, MAX_STEPS)
 
-    def scoring_effort(self, statistic: Sample) -> float:
-        return 150.0
-
-    def refitting_effort(self, statistic: Sample, rows: int) -> float:
-        return statistic.settlings(rows) * self._effort(statistic, 20)
-
 
 def _underflows(fit: StudentFit) -> bool:
     return bool(((fit.scales > 0) & (fit.scales < 1 / LARGEST)).any())

@@ -12,7 +12,7 @@ from estimators.estimate import Estimate
 from estimators.fits.discriminant import Discriminant
 from estimators.fits.recent import keep_recent
 from estimators.inputs.fields import Features, Labels
-from estimators.kinds.base import Kind, Nothing
+from estimators.kinds.base import HEADROOM, Kind, Nothing
 from estimators.kinds.supervised.shared import (
     TOO_FAR,
     FeatureParams,
@@ -139,12 +139,9 @@ class GaussianClassifier(Kind[Classes]):
         notes = [] if fit.used.all() else ["x: a feature that has not varied does not count in predictions"]
         return notes + ["covariance: is shrunk, since it is singular or rests on few rows"] * bool(fit.ridge)
 
-    def effort(self, statistic: Classes) -> float:
-        return 400.0 + 10.0 * len(statistic.labels) * statistic.width + self.scoring_effort(statistic)
+    def has_room(self, statistic: Classes) -> bool:
+        finite = all(moments.faded(2.0**20).is_finite() for moments in statistic.by_class())
+        return finite and statistic.room() >= HEADROOM
 
-    def scoring_effort(self, statistic: Classes) -> float:
-        if self.params.covariance == "diagonal":
-            return 150.0 + 30.0 * len(statistic.labels) + 0.03 * statistic.size
-        if self.params.covariance == "full":
-            return 200.0 + 100.0 * len(statistic.labels) + 0.3 * statistic.size
-        return 250.0 + 30.0 * len(statistic.labels) + 0.03 * statistic.size + 0.3 * statistic.width**2
+    def effort(self, statistic: Classes) -> float:
+        return 600.0 + len(statistic.labels) * (100.0 + 10.0 * statistic.width) + 0.3 * statistic.size

@@ -12,7 +12,7 @@ from estimators.estimate import Estimate
 from estimators.fits.cache import ARRANGEMENTS, fingerprint, floats_in, points_of
 from estimators.fits.spread import moments_without_faults
 from estimators.inputs.fields import Features, Labels
-from estimators.kinds.base import Kind, Nothing
+from estimators.kinds.base import HEADROOM, Kind, Nothing
 from estimators.kinds.sampled import (
     NO_RETRACTION,
     NeighbourCount,
@@ -70,6 +70,7 @@ class KnnClassifier(Kind[LabelledSample]):
     value = Labels()
     extra = Features()
     capabilities = NO_RETRACTION
+    depends_on_order = True
     row_effort = 0.8
 
     def __init__(self, prior: Any, params: Params) -> None:
@@ -95,6 +96,9 @@ class KnnClassifier(Kind[LabelledSample]):
         self, statistic: LabelledSample, values: Sequence[str], extras: Array, weights: Array
     ) -> LabelledSample:
         return _within_limit(self._shaped(statistic, extras.shape[1]).add_many(values, extras, weights))
+
+    def has_room(self, statistic: LabelledSample) -> bool:
+        return len(statistic.counts) + HEADROOM <= MAX_CLASSES
 
     def estimates(self, statistic: LabelledSample) -> dict[str, Estimate]:
         by_label = statistic.counts.by_label()
@@ -131,12 +135,6 @@ class KnnClassifier(Kind[LabelledSample]):
 
     def effort(self, statistic: LabelledSample) -> float:
         return 300 + 5 * len(statistic.counts) + statistic.sample.width * (150 + 0.2 * statistic.sample.held)
-
-    def scoring_effort(self, statistic: LabelledSample) -> float:
-        return 150 + len(statistic.counts) + 0.005 * floats_in(statistic.sample)
-
-    def refitting_effort(self, statistic: LabelledSample, rows: int) -> float:
-        return statistic.sample.settlings(rows) * self.effort(statistic)
 
 
 def _within_limit(statistic: LabelledSample) -> LabelledSample:

@@ -212,6 +212,3 @@ class LinearRegression(Kind[Factor]):
 
     def effort(self, statistic: Factor) -> float:
         return 400.0 + 0.4 * statistic.triangle.size
-
-    def scoring_effort(self, statistic: Factor) -> float:
-        return 130.0 + 0.1 * statistic.triangle.size

@@ -69,6 +69,7 @@ class LogisticRegression(Kind[Outcomes]):
     value = Number(booleans=True)
     extra = Features()
     capabilities = EVERYTHING - {Capability.RETRACT}
+    depends_on_order = True
     fades_in_turn = True
     is_regression = True
     row_effort = 15.0
@@ -138,7 +139,4 @@ class LogisticRegression(Kind[Outcomes]):
         return [_WIDENED] * (fit.posterior.widening > 1.2) + [_THIN] * is_thin
 
     def effort(self, statistic: Outcomes) -> float:
-        return 400.0 + 0.3 * statistic.width**2 + self.scoring_effort(statistic)
-
-    def scoring_effort(self, statistic: Outcomes) -> float:
-        return 600.0 + 0.4 * statistic.width**2 + statistic.fitted_rows * (0.3 + 0.02 * statistic.width)
+        return 1000.0 + 0.7 * statistic.width**2 + statistic.fitted_rows * (0.3 + 0.02 * statistic.width)

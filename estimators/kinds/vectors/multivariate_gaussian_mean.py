@@ -139,6 +139,3 @@ class MultivariateGaussianMean(OnVectors):
 
     def effort(self, statistic: VectorMoments) -> float:
         return 400.0 + 0.5 * max(self.noise.size, self.prior_rows.size)
-
-    def scoring_effort(self, statistic: VectorMoments) -> float:
-        return 200.0 + 0.4 * max(self.noise.size, self.prior_rows.size)

@@ -34,9 +34,6 @@ class OnVectors(OnMoments[VectorMoments]):
     def effort(self, statistic: VectorMoments) -> float:
         return 500.0 + 1.5 * statistic.scatter.size
 
-    def scoring_effort(self, statistic: VectorMoments) -> float:
-        return 150.0 + 0.3 * statistic.scatter.size
-
 
 @np.errstate(all="ignore")
 def prior_scatter(scale: list[list[float]] | None) -> Numbers:

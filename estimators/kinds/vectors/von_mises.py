@@ -119,6 +119,3 @@ class VonMisesAngles(Kind[Resultant]):
 
     def effort(self, statistic: Resultant) -> float:
         return 1000.0
-
-    def scoring_effort(self, statistic: Resultant) -> float:
-        return 80.0
