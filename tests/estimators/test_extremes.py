@@ -99,7 +99,7 @@ def test_nothing_breaks(name):
 def test_work_on_counts_is_refused_before_it_takes_minutes():
     coin = Estimator("bernoulli")
     with pytest.raises(TooMuchWork, match="score"):
-        coin.score_and_update([500] * 400_000, trials=1000)
+        coin.score_and_update([500] * 4_000_000, trials=1000)
     with pytest.raises(TooMuchWork, match="quantiles of counts"):
         coin.predict_many([{"quantiles": [0.5] * (1000 - k)} for k in range(30)])
     assert coin.n == 0
