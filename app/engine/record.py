@@ -7,8 +7,10 @@ from random import Random
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
+from app.engine.ledger import Ledger
+from app.engine.seen_times import SeenTimes
 from app.errors import UnknownFormat
 from app.store.base import REVISION_BYTES
 from estimators.errors import BadSpecification
@@ -16,9 +18,9 @@ from estimators.export import state_type
 from estimators.model import AnyState, Model
 from estimators.packing import Pages, footprint, is_inline, pack, unpack
 from estimators.statistics.base import Page
-from estimators.statistics.paged_map import PagedMap
 
-FORMAT = b"\x01"
+FORMAT = b"\x02"
+_FORMAT_1 = b"\x01"
 _FOOTPRINT_OF_ANY = 1500
 
 
@@ -39,15 +41,6 @@ class Trail(Struct, frozen=True, array_like=True, gc=False):
     noted_at: float
 
 
-class Ledger(Struct, frozen=True, array_like=True, gc=False):
-    """What has been counted from ordered logs and from other estimators."""
-
-    sources: PagedMap = field(default_factory=PagedMap)
-    """The first offset not yet counted, by source. These are integers, which pages keep exact beyond 2^53."""
-    merged: Page[dict[str, float]] | None = None
-    """A digest of each state merged in, by the estimator that it came from, oldest first."""
-
-
 class Record(Struct, gc=False):
     """Once committed, only `rendered` changes."""
 
@@ -59,6 +52,9 @@ class Record(Struct, gc=False):
     state: AnyState
     trail: Trail | None = None
     ledger: Ledger | None = None
+    counted_at: float = 0.0
+    """When a row was last counted or, before any, when the estimator was created or reset."""
+    times: SeenTimes | None = None
     revision: bytes = b""
     pages: Pages = {}
     footprint: int = 0
@@ -67,10 +63,20 @@ class Record(Struct, gc=False):
 
     @staticmethod
     def new(model: Model, metadata: Metadata, now: float) -> "Record":
-        return Record(os.urandom(8), model, metadata, now, model.start())
+        return Record(os.urandom(8), model, metadata, now, model.start(), None, None, now)
 
     def copy(self) -> "Record":
-        return Record(self.incarnation, self.model, self.metadata, self.updated_at, self.state, self.trail, self.ledger)
+        return Record(
+            self.incarnation,
+            self.model,
+            self.metadata,
+            self.updated_at,
+            self.state,
+            self.trail,
+            self.ledger,
+            self.counted_at,
+            self.times,
+        )
 
 
 class Header(Struct, array_like=True, gc=False):
@@ -83,6 +89,8 @@ class Header(Struct, array_like=True, gc=False):
     state: msgspec.Raw
     trail: Trail | None
     ledger: msgspec.Raw
+    counted_at: float = 0.0
+    times: SeenTimes | None = None
 
 
 _decode_header = msgspec.msgpack.Decoder(Header).decode
@@ -122,6 +130,8 @@ def encode(record: Record) -> bytes:
         record.state,
         record.trail,
         record.ledger,
+        record.counted_at,
+        record.times,
     )
     head = record.revision + FORMAT + pack(fields, record.pages)
     record.footprint = _footprint(head, record.pages)
@@ -141,16 +151,18 @@ def unreadable(name: str, why: object) -> UnknownFormat:
 def payload(name: str, head: bytes) -> bytes:
     """What follows the revision and the format version."""
     version = head[REVISION_BYTES : REVISION_BYTES + 1]
-    if version != FORMAT:
+    if version not in (FORMAT, _FORMAT_1):
         raise unreadable(name, f"format {int.from_bytes(version)}")
     return head[REVISION_BYTES + 1 :]
 
 
 def decode_header(name: str, head: bytes) -> Header:
     try:
-        return _decode_header(payload(name, head))
+        header = _decode_header(payload(name, head))
     except msgspec.DecodeError as error:
         raise unreadable(name, error) from None
+    header.counted_at = header.counted_at or header.updated_at
+    return header
 
 
 def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
@@ -172,6 +184,8 @@ def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
         state,
         header.trail,
         ledger,
+        header.counted_at,
+        header.times,
         revision,
         pages,
         size,

@@ -7,6 +7,7 @@ from msgspec import Struct
 from app.engine.record import Record, encode, expires_at, has_expired
 from app.errors import NotFound
 from app.store.base import ABSENT, Attachments, Operation
+from estimators.model import AnyState
 from estimators.packing import pack_page
 
 
@@ -73,6 +74,11 @@ class Transaction(Struct):
         """Call after changing the transaction's record."""
         self.changed = self.touched = True
         record.updated_at = self.now
+
+    def count(self, record: Record, state: AnyState) -> None:
+        """Gives the record the state that follows from counting rows."""
+        self.changed = self.touched = True
+        record.state, record.updated_at, record.counted_at = state, self.now, self.now
 
     def replace(self, record: Record | None) -> None:
         """Starts afresh, or with None deletes: history and ids go too."""

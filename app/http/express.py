@@ -94,7 +94,7 @@ class _Observations(ExpressRequest):
     def _submit(self, content: bytes) -> bool:
         upload = hot.Upload(self._name, self._query, self._headers, content)
         self._options = write_options = upload.write_options
-        if upload.effort > INLINE_EFFORT or write_options.skip_bad or write_options.score:
+        if upload.effort > INLINE_EFFORT or write_options.skip_bad or write_options.score or write_options.dry_run:
             return False
         self._body = body = upload.read()
         if body.rejected:

@@ -93,7 +93,15 @@ class Upload:
         self._options = options = parse_query(ObserveQuery, query)
         self._content_type = headers.get(b"content-type", b"").decode("latin-1")
         skip_bad = name is None if options.on_error is None else options.on_error == "skip"
-        self.write_options = WriteOptions(time(), skip_bad, options.score, options.source, options.offset)
+        self.write_options = WriteOptions(
+            time(),
+            skip_bad,
+            options.score,
+            options.source,
+            options.offset,
+            dry_run=options.dry_run,
+            by_time=options.dedupe == "time",
+        )
         self.effort = len(content) / _BYTES_READ_A_MICROSECOND
         if format_of_type(self._content_type) == "csv":
             # A table has a fixed cost.
@@ -122,9 +130,10 @@ async def observe(
     engine, upload = service.engine, Upload(name, query, headers, content)
     body, write_options = await engine.threads.run(upload.effort, upload.read), upload.write_options
     counted = await observing.observe(engine, service.templates, body, write_options, name)
-    service.metrics.count_rows(counted.accepted, counted.duplicates, counted.missing, counted.out_of_range)
-    if counted.rejected:
-        await _log_rows(service, counted.rejected, name, write_options.source)
+    if not write_options.dry_run:
+        service.metrics.count_rows(counted.accepted, counted.duplicates, counted.missing, counted.out_of_range)
+        if counted.rejected:
+            await _log_rows(service, counted.rejected, body, write_options.source)
 
     describe = partial(observing.describe, counted, body, write_options, name)
     if write_options.score:
@@ -148,14 +157,19 @@ def _fingerprint(query: bytes, content: bytes) -> bytes:
 
 async def log_refusal(service: Service, error: Exception, name: str | None, query: bytes) -> None:
     """Of a request for which nothing was counted. A sender without access leaves no trace, and a 503 is sent again."""
-    source = dict(parse_qsl(query.decode("latin-1"))).get("source")
+    given = dict(parse_qsl(query.decode("latin-1")))
+    source = given.get("source")
+    if given.get("dry_run", "").lower() in ("true", "1"):
+        return
     if isinstance(error, observing.RowsRefused):
-        await _log_rows(service, error.rejected, name, source)
+        await _log_rows(service, error.rejected, error.body, source)
     elif isinstance(error, REFUSALS):
         await record_rejects(service.store, [Reject(str(error), name, source=source)])
 
 
-async def _log_rows(service: Service, rejected: list[BadRow], name: str | None, source: str | None) -> None:
+async def _log_rows(service: Service, rejected: list[BadRow], body: Body, source: str | None) -> None:
     service.metrics.rows["rejected"] += len(rejected)
-    rejects: Iterator[Reject] = (Reject(bad.reason, name, bad.row, bad.field, source) for bad in rejected)
+    rejects: Iterator[Reject] = (
+        Reject(bad.reason, body.name_of(bad.row), bad.row, bad.field, source) for bad in rejected
+    )
     await record_rejects(service.store, rejects)

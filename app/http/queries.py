@@ -61,6 +61,10 @@ class ObserveQuery(ReadOptions):
         "good rows and lists the rest, and is the default for many.",
     )
     score: bool = Field(False, description="Adds each row's `tail` and `log_density` under the prediction before it.")
+    dedupe: Literal["time"] | None = Field(
+        None, description="`time` knows a row by its estimator and its time, so that one sent again counts once."
+    )
+    dry_run: bool = Field(False, description="Answers what would be counted, and changes nothing.")
     source: Annotated[str, Field(min_length=1, max_length=300)] | None = Field(
         None, description="Names an ordered log. Rows that an estimator has counted from it are skipped."
     )

@@ -43,6 +43,19 @@ class Body(Struct):
     ignored: Sequence[str] = ()
     tags: Mapping[str, dict[str, str]] = {}
     """By name, the raw values that it was built from. An estimator that the rows create takes them as tags."""
+    rejected_names: Mapping[int, str] = {}
+    """The estimators of the rejected rows, by row, where rows name theirs."""
+    notes: Sequence[str] = ()
+    """What the sender should know of how the body was read."""
+
+    def name_of(self, row: int) -> str | None:
+        if isinstance(self.names, str):
+            return self.names
+        if row in self.rejected_names:
+            return self.rejected_names[row] or None
+        positions = self.batch.positions
+        at = row if positions is None else int(np.searchsorted(positions, row))
+        return self.names[at] if at < len(self.names) and (positions is None or positions[at] == row) else None
 
     def batches(self) -> dict[str, Batch]:
         """The rows of each estimator."""

@@ -32,13 +32,16 @@ def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_o
 
     names, tags = read_names(table, mapping) if name is None else (name, {})
     rejected = [table.rejected[row] for row in sorted(table.rejected)]
+    rejected_names = {} if isinstance(names, str) else {row: names[row] for row in table.rejected}
     if rejected:
         kept = np.delete(np.arange(table.count), list(table.rejected))
         whole, names = whole[kept], names if isinstance(names, str) else [names[row] for row in kept.tolist()]
     if whole.event_ids and len(whole.event_ids) > MAX_IDS_PER_ESTIMATOR:
         most = len(whole.rows) if isinstance(names, str) else max(Counter(names).values())
         check_limit(most, MAX_IDS_PER_ESTIMATOR, "event ids for one estimator")
-    return Body(whole, names, table.count, rejected, list(islice(table.unused(), MAX_IGNORED_LISTED)), tags)
+    return Body(
+        whole, names, table.count, rejected, list(islice(table.unused(), MAX_IGNORED_LISTED)), tags, rejected_names
+    )
 
 
 def time_cells(table: Table, mapping: Mapping) -> "Cells | None":

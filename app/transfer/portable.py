@@ -9,7 +9,9 @@ from msgspec.structs import asdict, replace
 
 from app.engine.engine import Engine
 from app.engine.history import kept
-from app.engine.record import Ledger, Metadata, Record, Trail
+from app.engine.ledger import Ledger
+from app.engine.record import Metadata, Record, Trail
+from app.engine.seen_times import SeenTimes
 from app.engine.transaction import Transaction
 from app.errors import Conflict
 from app.writes.definition import Changes
@@ -33,6 +35,8 @@ class _Surroundings(Struct):
     sources: dict[str, str] = {}
     """As text, since offsets can be too long for the numbers of some JSON readers."""
     merged: list[tuple[str, float]] = []
+    counted_at: float | None = None
+    times: SeenTimes | None = None
 
 
 class Imported(Struct):
@@ -56,6 +60,8 @@ async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
         ids,
         {source: str(offset) for source, offset in sorted(ledger.sources.items())},
         list(ledger.merged.content.items()) if ledger.merged else [],
+        record.counted_at,
+        record.times,
     )
 
     def write() -> bytes:
@@ -95,7 +101,8 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
     around = imported.surroundings or _Surroundings(os.urandom(8), transaction.now)
     transaction.spend(len(around.ids) + len(around.sources) + imported.model.kind.effort(imported.state.statistic))
     record = Record.new(imported.model, _metadata(around.settings), transaction.now)
-    record.state, record.trail = imported.state, around.trail
+    record.state, record.trail, record.times = imported.state, around.trail, around.times
+    record.counted_at = around.counted_at or around.updated_at
     # Copies of an empty estimator share no rows, and may later be merged.
     if imported.state.n or around.ids:
         record.incarnation = around.incarnation
@@ -131,7 +138,6 @@ def merge(imported: Imported, transaction: Transaction) -> Record:
             "reset a source after each export"
         )
     merged[origin] = digest
-    record.state = state
     record.ledger = replace(ledger, merged=Page(dict(list(merged.items())[-MERGES_REMEMBERED:])))
-    transaction.touch(record)
+    transaction.count(record, state)
     return record.copy()

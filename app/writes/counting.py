@@ -53,8 +53,7 @@ def count_values(rows: Iterable[tuple[Any, float]], transaction: Transaction) ->
             state = following
     except BadRow:
         return None
-    record.state = state
-    transaction.touch(record)
+    transaction.count(record, state)
     return state.n
 
 
@@ -73,22 +72,26 @@ def count_batch(batch: Batch, options: WriteOptions, new: Blueprint | None, tran
         # A repeat is still read, so that a sender whose first reply was lost learns which rows did not count.
         skip_bad = options.skip_bad or deduplicator.is_repeat
         reading = record.model.reader.read(record.state.layout, deduplicator.rows, options.now, skip_bad)
-        observations = deduplicator.unseen(reading.observations)
+        observations = deduplicator.unseen(reading)
         absorbed = absorb(transaction, record, reading, observations, options)
     except BadRow as bad:
         raise bad if deduplicator.positions is None else bad.at(int(deduplicator.positions[bad.row])) from None
 
     counted = _tally(record, batch.rows, reading, deduplicator.duplicates, absorbed.scores, deduplicator.positions)
+    if options.dry_run:
+        counted.n = absorbed.state.n
     if options.dry_run or deduplicator.is_repeat or len(reading.rejected) == count:
         return counted
     if transaction.record is None:
         transaction.replace(record)
     for state, point in absorbed.points:
         history.note(transaction, record, state, point)
-    if deduplicator.duplicates < count or deduplicator.ledger is not record.ledger:
-        record.state, record.ledger, counted.n = absorbed.state, deduplicator.ledger, absorbed.state.n
+    if counted.accepted:
+        transaction.count(record, absorbed.state)
+        counted.n = absorbed.state.n
+    elif deduplicator.duplicates < count:
         transaction.touch(record)
-    deduplicator.remember(observations, reading.rejected)
+    deduplicator.remember(record, observations, reading.rejected)
     return counted
 
 
@@ -98,7 +101,7 @@ def _is_few_values(record: Record, batch: Batch, count: int, options: WriteOptio
     if not 0 < count <= (_FEW_NUMBERS if state.layout.size == 0 and record.model.kind.value.numeric else FEW_ROWS):
         return False
     only_values = rows.x is rows.trials is rows.exposure is rows.weight is rows.replaces is batch.event_ids is None
-    plain_options = options.key is None and options.source is None and not (options.score or options.dry_run)
+    plain_options = options == WriteOptions(options.now, options.skip_bad, cuts=options.cuts, scope=options.scope)
     # See `history.cuts`: rows that outweigh all before them, or span time, may be due points of their own.
     uncut = count <= state.n and (count == 1 or rows.time is None or options.cuts <= 1)
     return only_values and plain_options and uncut and not state.layout.width

@@ -1,4 +1,4 @@
-"""Telling what has been counted already: by a request's key, by a row's id, or by its place in an ordered log."""
+"""Telling what has been counted already: by a request's key, a row's id or time, or its place in an ordered log."""
 
 from collections.abc import Sequence
 from hashlib import blake2b
@@ -6,28 +6,35 @@ from hashlib import blake2b
 import numpy as np
 from msgspec.structs import replace
 
-from app.engine.record import Ledger, Record
+from app.engine.ledger import Ledger
+from app.engine.record import Record
+from app.engine.seen_times import MAX_FUTURE_TIMES, SeenTimes, microseconds
 from app.engine.transaction import Transaction
 from app.errors import BadInput, TooLarge
 from app.ingest import Batch
 from app.writes.options import WriteOptions
 from estimators.errors import BadRow
+from estimators.inputs.fields import Number
 from estimators.inputs.observations import Observations
+from estimators.inputs.reading import Reading
 from estimators.inputs.rows import Indices
 
 MAX_SOURCES = 100_000
+_TIME = Number("time")
+_TOO_OLD = "is too old to tell whether the row was counted: dedupe=time remembers the newest 16 times"
+_TOO_FAST = f"is in the future, as {MAX_FUTURE_TIMES:,} counted rows are already; set the sender's clock"
 
 
 class Deduplicator:
-    """One batch on its way into one estimator. Only `remember` changes the transaction."""
-
-    __slots__ = ("_request_ids", "_row_ids", "_transaction", "duplicates", "is_repeat", "ledger", "positions", "rows")
+    """Finds the repeats in one batch on its way into one estimator. Only `remember` changes the transaction."""
 
     def __init__(self, transaction: Transaction, record: Record, batch: Batch, options: WriteOptions) -> None:
         self._transaction = transaction
         self.rows, self.positions = batch.rows, batch.positions
         """Without the rows that their source has sent before."""
-        self.ledger = record.ledger
+        self._options, self._seen_times = options, record.times or SeenTimes()
+        self._new_times: dict[int, int] = {}
+        self._ledger = record.ledger
         """As it will be once the rows are counted."""
         self.duplicates = 0
         self._request_ids = () if options.key is None else _request_ids(record, options.key, options.fingerprint)
@@ -39,31 +46,64 @@ class Deduplicator:
         if options.source is not None and len(self.rows):
             self._skip_to_the_mark(options.source, _offsets(batch, options))
 
-    def unseen(self, observations: Observations) -> Observations:
-        """Leaves out rows whose id was counted before, or earlier in the batch; of a repeated request, all."""
-        if not (self.is_repeat or self._row_ids):
+    def unseen(self, reading: Reading) -> Observations:
+        """The rows not counted before, nor earlier in the batch. One that cannot be told is added to the rejected."""
+        observations = reading.observations
+        if not (self.is_repeat or self._row_ids or self._options.by_time):
             return observations
+        rows, refused = [] if self.is_repeat else [int(row) for row in observations.positions], len(reading.rejected)
+        if self._row_ids:
+            rows = self._with_new_ids(rows)
+        if self._options.by_time:
+            rows = self._with_new_times(rows, reading.rejected)
+        self.duplicates += len(observations) - len(rows) - (len(reading.rejected) - refused)
+        if len(rows) == len(observations):
+            return observations
+        return observations[np.searchsorted(observations.positions, rows)]
+
+    def remember(self, record: Record, observations: Observations, rejected: list[BadRow]) -> None:
+        transaction, refused = self._transaction, {bad.row for bad in rejected}
+        if self._ledger is not record.ledger:
+            record.ledger = self._ledger
+            transaction.touch(record)
+        if times := [time for time, row in self._new_times.items() if row not in refused]:
+            record.times = self._seen_times.added(times, transaction.now)
+        counted = [row for row in observations.positions if row not in refused] if self._row_ids else []
+        if ids := [*self._request_ids, *filter(None, map(self._row_ids.__getitem__, counted))]:
+            transaction.remember(ids)
+
+    def _with_new_ids(self, rows: list[int]) -> list[int]:
         new: list[int] = []
         met: set[bytes] = set()
-        for index, position in enumerate(() if self.is_repeat else observations.positions):
-            digest = self._row_ids[position]
-            if digest is not None:
+        for row in rows:
+            if (digest := self._row_ids[row]) is not None:
                 if digest in met or self._transaction.has_seen(digest):
                     continue
                 met.add(digest)
-            new.append(index)
-        self.duplicates += len(observations) - len(new)
-        return observations if len(new) == len(observations) else observations[np.array(new, np.intp)]
+            new.append(row)
+        return new
 
-    def remember(self, observations: Observations, rejected: list[BadRow]) -> None:
-        if self._request_ids:
-            self._transaction.remember(self._request_ids)
-        if self._row_ids:
-            refused = {bad.row for bad in rejected}
-            if ids := [
-                digest for row in observations.positions if (digest := self._row_ids[row]) and row not in refused
-            ]:
-                self._transaction.remember(ids)
+    def _with_new_times(self, rows: list[int], rejected: list[BadRow]) -> list[int]:
+        seen, now, new = self._seen_times, self._transaction.now, self._new_times
+        recent, future = set(seen.recent), seen.future(now)
+        # The times as sent: the reader gives the server's to a row with none, or with one in the future.
+        cells = [None] * len(self.rows) if self.rows.time is None else list(_TIME.cells(self.rows.time))
+        for row in rows:
+            if (sent := _TIME.read(cells[row])) is None:
+                reason = "is missing, and dedupe=time knows a row by its time"
+            elif (time := microseconds(sent)) in recent or time in new:
+                continue
+            elif seen.is_forgotten(time):
+                reason = _TOO_OLD
+            elif sent > now and (future := future + 1) > MAX_FUTURE_TIMES:
+                reason = _TOO_FAST
+            else:
+                new[time] = row
+                continue
+            if not self._options.skip_bad:
+                raise BadRow("time", reason, row)
+            rejected.append(BadRow("time", reason, row))
+        return list(new.values())
 
     def _key_was_used(self) -> bool:
         key, with_body = self._request_ids
@@ -77,11 +117,11 @@ class Deduplicator:
         return False
 
     def _skip_to_the_mark(self, source: str, offsets: Indices) -> None:
-        ledger = self.ledger or Ledger()
+        ledger = self._ledger or Ledger()
         new = np.flatnonzero(offsets >= int(ledger.sources.get(source)))
         if len(new):
-            self.ledger = replace(ledger, sources=ledger.sources.updated({source: int(offsets.max()) + 1}))
-            if self.ledger.sources.size > MAX_SOURCES:
+            self._ledger = replace(ledger, sources=ledger.sources.updated({source: int(offsets.max()) + 1}))
+            if self._ledger.sources.size > MAX_SOURCES:
                 raise TooLarge(f"an estimator follows up to {MAX_SOURCES:,} sources; use one lasting name for each log")
         if len(new) < len(offsets):
             self.duplicates = len(offsets) - len(new)

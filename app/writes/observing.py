@@ -21,30 +21,31 @@ MAX_REJECTED_LISTED = 1000
 class RowsRefused(BadInput):
     """A request of which nothing was counted, because of these rows."""
 
-    def __init__(self, rejected: list[BadRow], count: int) -> None:
+    def __init__(self, rejected: list[BadRow], body: Body) -> None:
+        count = body.count
         every = f"all {count:,} rows are bad; the first is " if len(rejected) == count > 1 else ""
         super().__init__(f"{every}{rejected[0]}")
-        self.rejected = rejected
+        self.rejected, self.body = rejected, body
 
 
 async def observe(engine: Engine, templates: Templates, body: Body, options: WriteOptions, name: str | None) -> Counted:
     """`name` is the one estimator that the request is for, or None if its rows name theirs."""
     if body.rejected and (not options.skip_bad or len(body.rejected) == body.count):
-        raise RowsRefused(list(body.rejected), body.count)
+        raise RowsRefused(list(body.rejected), body)
     try:
         if name is not None:
             total = await _observe_one(engine, templates, name, body, options)
         else:
             options.cuts = CUTS_PER_REQUEST // max(len(batches := body.batches()), 1)
-            if not options.skip_bad and len(batches) > 1:
+            if not options.skip_bad and len(batches) > 1 and not options.dry_run:
                 await _observe_many(engine, templates, body, replace(options, dry_run=True))
             total = await _observe_many(engine, templates, body, options)
     except BadRow as bad:
-        raise RowsRefused([bad], body.count) from None
+        raise RowsRefused([bad], body) from None
     if body.rejected or total.rejected:
         total.rejected = sorted([*body.rejected, *total.rejected], key=lambda bad: bad.row)
         if len(total.rejected) == body.count:
-            raise RowsRefused(total.rejected, body.count)
+            raise RowsRefused(total.rejected, body)
     return total
 
 
@@ -63,7 +64,9 @@ async def _observe_one(engine: Engine, templates: Templates, name: str, body: Bo
 
 async def _observe_many(engine: Engine, templates: Templates, body: Body, options: WriteOptions) -> Counted:
     batches = body.batches()
-    outcomes = await engine.change_each({name: partial(count_batch, batches[name], options, None) for name in batches})
+    allowed = batches if options.scope is None else filter(options.scope.matches, batches)
+    outcomes = await engine.change_each({name: partial(count_batch, batches[name], options, None) for name in allowed})
+    outcomes |= dict.fromkeys(batches.keys() - outcomes.keys(), BadInput("this token may not write to that name"))
     if unknown := [name for name, outcome in outcomes.items() if isinstance(outcome, NotFound)]:
         matched = await templates.matching(unknown)
         jobs = {
@@ -117,6 +120,8 @@ def describe(counted: Counted, body: Body, options: WriteOptions, name: str | No
     }
     if name is not None:
         reply["n"] = counted.n
+    if body.notes:
+        reply["notes"] = body.notes
     if options.score:
         reply["scores"] = [counted.scores.get(row, UNSCORED) for row in range(body.count)]
     return reply

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from app.engine.history import CUTS_PER_REQUEST
+from app.names import Pattern
 
 
 class WriteOptions(Struct, gc=False):
@@ -18,6 +19,8 @@ class WriteOptions(Struct, gc=False):
     cuts: int = CUTS_PER_REQUEST
     """The most history points that one estimator's rows may leave."""
     dry_run: bool = False
-    """Find what would be refused, and change nothing."""
+    """Find what would be counted and refused, and change nothing."""
     by_time: bool = False
     """Know a row by its estimator and time: `dedupe=time`."""
+    scope: Pattern | None = None
+    """The names that the sender may write to. Rows for others are rejected."""

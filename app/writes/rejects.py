@@ -19,7 +19,7 @@ _LONGEST_TEXT = 500
 class Reject(Struct):
     reason: str
     name: str | None = None
-    """The estimator, where the request was for one."""
+    """The estimator, unless the row or request names none."""
     row: int | None = None
     """None where the whole request was refused."""
     field: str | None = None

@@ -58,7 +58,7 @@ def test_an_earlier_store_opens_whole_and_carries_on(folder, old_store):
 def test_an_estimator_in_a_later_format_is_refused_and_never_overwritten():
     with Bayesd() as service, closing(sqlite3.connect(service.folder / "store.db", isolation_level=None)) as database:
         remote = Remote(service, "mean").feed([1])
-        later = b"revision\x02what a later release writes"
+        later = b"revision\x03what a later release writes"
         database.execute("UPDATE heads SET head = ?", [later])
         for reply in (
             service.http.get(remote.url),
@@ -67,5 +67,5 @@ def test_an_estimator_in_a_later_format_is_refused_and_never_overwritten():
             service.http.post(f"{remote.url}/reset"),
             service.http.delete(remote.url),
         ):
-            assert "format 2" in refused(reply, 503)
+            assert "format 3" in refused(reply, 503)
         assert database.execute("SELECT head FROM heads").fetchall() == [(later,)]

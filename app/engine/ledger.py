@@ -1,0 +1,15 @@
+"""What an estimator has counted from ordered logs and from other estimators."""
+
+from msgspec import Struct, field
+
+from estimators.statistics.base import Page
+from estimators.statistics.paged_map import PagedMap
+
+
+class Ledger(Struct, frozen=True, array_like=True, gc=False):
+    """The fields, in order, are the stored format."""
+
+    sources: PagedMap = field(default_factory=PagedMap)
+    """The first offset not yet counted, by source. These are integers, which pages keep exact beyond 2^53."""
+    merged: Page[dict[str, float]] | None = None
+    """A digest of each state merged in, by the estimator that it came from, oldest first."""
