@@ -28,6 +28,12 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot be scraped at {{ $labels.instance }}"
 
+      - alert: BayesdEstimatorsLeftOut
+        expr: bayesd_estimators_left_out > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.job }} matches more estimators than fit in a scrape"
+
       - alert: BayesdStoreFailing
         expr: rate(bayesd_store_errors_total[2m]) > 0
         for: 5m

@@ -3,82 +3,152 @@
 import asyncio
 import csv
 import io
+from collections.abc import Callable, Iterable
 from functools import partial
+from heapq import merge
+from itertools import chain, islice
 from time import time
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
+from msgspec import Struct
 
 from app.engine.engine import Engine
 from app.engine.record import Record
-from app.views.search import FLOAT, Filter, derived, find_heads
-from estimators.queries.flat import Row
+from app.errors import BadInput
+from app.views.search import Filter, derived, find_heads
+from estimators.queries.flat import Row, names_by_probability
 from estimators.queries.vectorised import rows_of_each, tails_of_each
 
 MAX_ESTIMATORS = 20_000
+MAX_SEARCHED = 250_000
+"""For a view whose reply does not grow with the estimators that it reads."""
+MAX_LIMIT = 100_000
+NARROW_THEM = "narrow them with match= or tag="
 ENTRIES_PER_QUANTITY = 100
 COLUMNS = ("name", "kind", "n", "quantity", "value", "sd", "lower", "upper", "last_value", "last_tail", "age_seconds")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_AGE = b"\0"
-"""Stands for the age in rows that are remembered. JSON never holds this byte."""
+
+Cells: TypeAlias = dict[str, Any]
 
 
-async def _texts(engine: Engine, wanted: Filter, level: float, most: int) -> list[bytes]:
-    """Each estimator's rows, as JSON without the brackets."""
-    # All are found first, so that too many are refused before any is summarised.
-    steps = [heads async for heads in find_heads(engine, wanted, most, "narrow them with match= or tag=")]
-    texts = []
-    for heads in steps:
-        await asyncio.sleep(0)
-        ageless = list((await derived(engine, heads, f"table {level}", partial(_ageless, level))).values())
-        await asyncio.sleep(0)
-        texts += await engine.threads.run(_copying_effort(ageless), partial(_aged, ageless))
-    return list(filter(None, texts))
+class Entry(Struct, array_like=True, gc=False):
+    """What the table says of one estimator. It is remembered for as long as the estimator does not change."""
+
+    name: str
+    kind: str
+    n: int
+    last_value: float | None
+    last_tail: float | None
+    updated_at: float
+    tags: dict[str, str]
+    rows: list[Row]
+    by_probability: dict[str, str]
+    """The other name of each quantile."""
+
+    def age(self, now: float) -> float:
+        return round(max(now - self.updated_at, 0.0), 3)
 
 
-def _copying_effort(texts: list[bytes]) -> float:
-    return sum(map(len, texts)) / 1000
+class Selection(Struct, frozen=True):
+    """Which rows a table has, and in what order."""
+
+    of: str | None = None
+    sort: str | None = None
+    limit: int | None = None
 
 
-def _aged(ageless: list[bytes]) -> list[bytes]:
-    now = time()
-    return [each[FLOAT.size :].replace(_AGE, b"%.3f" % max(now - FLOAT.unpack_from(each)[0], 0.0)) for each in ageless]
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
-def _ageless(level: float, records: dict[str, Record]) -> dict[str, bytes]:
+def _packed_entries(level: float, records: dict[str, Record]) -> dict[str, bytes]:
     states = [(record.model, record.state) for record in records.values()]
-    parts = zip(records.items(), rows_of_each(states, level, ENTRIES_PER_QUANTITY), tails_of_each(states), strict=True)
-    return {name: _text(name, record, rows, tail) for (name, record), rows, tail in parts}
+    parts = zip(records, states, rows_of_each(states, level, ENTRIES_PER_QUANTITY), tails_of_each(states), strict=True)
+    packed = {}
+    for name, (model, state), rows, tail in parts:
+        # Grafana wants one type in a column, so labels and vectors are left to the summary.
+        last_value = state.last_value if isinstance(state.last_value, float) else None
+        updated_at, tags = records[name].updated_at, records[name].metadata.tags
+        entry = Entry(
+            name, model.kind.name, state.n, last_value, tail, updated_at, tags, rows, names_by_probability(model.kind)
+        )
+        packed[name] = msgspec.msgpack.encode(entry)
+    return packed
 
 
-def _text(name: str, record: Record, rows: list[Row], tail: float | None) -> bytes:
-    """The time of the last change, and then the rows."""
-    model, state = record.model, record.state
-    # Grafana wants one type in a column, so labels and vectors are left to the summary.
-    last_value = state.last_value if isinstance(state.last_value, float) else None
-    start, ending = (name, model.kind.name, state.n), (last_value, tail, msgspec.Raw(_AGE))
-    tags = {f"tag:{key}" if key in COLUMNS else key: text for key, text in record.metadata.tags.items()}
-    cells = [dict(zip(COLUMNS, start + row + ending, strict=True), **tags) for row in rows]
-    return FLOAT.pack(record.updated_at) + msgspec.json.encode(cells)[1:-1]
+async def with_entries(
+    engine: Engine, heads: dict[str, bytes], level: float, use: Callable[[Iterable[Entry]], Any]
+) -> Any:
+    """What `use` makes of the entries of one step of a search. It runs off the event loop if they are many."""
+    await asyncio.sleep(0)
+    packed = (await derived(engine, heads, f"table {level}", partial(_packed_entries, level))).values()
+    await asyncio.sleep(0)
+    return await engine.threads.run(sum(map(len, packed)) / 20, lambda: use(map(_decode_entry, packed)))
 
 
-async def table_as_json(engine: Engine, wanted: Filter, level: float) -> bytes:
-    texts = await _texts(engine, wanted, level, MAX_ESTIMATORS) or [b""]
-    texts[0] = b"[" + texts[0]
-    texts[-1] += b"]"
-    # A long join lets go of the interpreter, as no other way of copying does.
-    return await engine.threads.run(_copying_effort(texts), partial(b",".join, texts))
+def _cells(entry: Entry, of: str | None, now: float) -> list[Cells]:
+    rows = entry.rows
+    if of is not None:
+        rows = [row for row in rows if of in (row[0], row[0].partition("[")[0], entry.by_probability.get(row[0]))]
+    fields = (entry.name, entry.kind, entry.n, *[None] * 5, entry.last_value, entry.last_tail, entry.age(now))
+    shared = dict(zip(COLUMNS, fields, strict=True))
+    for key, text in entry.tags.items():
+        shared[f"tag:{key}" if key in COLUMNS else key] = text
+    return [
+        dict(shared, quantity=quantity, value=value, sd=sd, lower=lower, upper=upper)
+        for quantity, value, sd, lower, upper in rows
+    ]
 
 
-async def table(engine: Engine, wanted: Filter, level: float, most: int = MAX_ESTIMATORS) -> list[dict[str, Any]]:
-    texts = await _texts(engine, wanted, level, most)
-    return await engine.threads.run(
-        5 * _copying_effort(texts),
-        lambda: [row for text in texts for row in msgspec.json.decode(b"[%b]" % text)],
-    )
+class _Table:
+    """Rows as they are found, in sorted runs. One sort of them all would hold up the event loop."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._column = (selection.sort or "").removeprefix("-")
+        self._descends = self._column != (selection.sort or "")
+        self._runs: list[list[Cells]] = []
+        self._now = time()
+        self.size = 0
+
+    def _key(self, row: Cells) -> tuple[bool, Any]:
+        """Puts empty cells last, in either direction."""
+        cell = row.get(self._column)
+        return (cell is None) != self._descends, cell
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        rows = [row for entry in entries for row in _cells(entry, self._selection.of, self._now)]
+        self._runs.append(sorted(rows, key=self._key, reverse=self._descends) if self._column else rows)
+        self.size += len(rows)
+        if self._selection.limit and self.size > 2 * self._selection.limit:
+            self._runs, self.size = [self._first()], self._selection.limit
+
+    def _first(self) -> list[Cells]:
+        rows = merge(*self._runs, key=self._key, reverse=self._descends) if self._column else chain(*self._runs)
+        return list(islice(rows, self._selection.limit))
+
+    def rows(self) -> list[Cells]:
+        rows, self._runs = self._first(), []
+        if rows and self._selection.sort is not None and self._column not in rows[0]:
+            raise BadInput(f"sort: {self._column[:60]!r} is neither a tag of these nor one of {', '.join(COLUMNS)}")
+        return rows
 
 
-def as_csv(rows: list[dict[str, Any]]) -> str:
+async def table(engine: Engine, wanted: Filter, level: float, selection: Selection) -> list[Cells]:
+    found = _Table(selection)
+    if selection.limit:
+        async for heads in find_heads(engine, wanted, MAX_SEARCHED, NARROW_THEM):
+            await with_entries(engine, heads, level, found.add)
+            if not selection.sort and found.size >= selection.limit:
+                break
+    else:
+        # All are found first, so that too many are refused before any is summarised.
+        for heads in [each async for each in find_heads(engine, wanted, MAX_ESTIMATORS, f"{NARROW_THEM}, or limit=")]:
+            await with_entries(engine, heads, level, found.add)
+    return await engine.threads.run(found.size, found.rows)
+
+
+def as_csv(rows: list[Cells]) -> str:
     columns = [*COLUMNS, *sorted({key for row in rows for key in row}.difference(COLUMNS))]
     text = io.StringIO()
     writer = csv.writer(text)

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from estimators.estimate import FIELDS
+from estimators.kinds.base import Kind
 
 Row: TypeAlias = tuple[str, float | None, float | None, float | None, float | None]
 """Quantity, value, sd, lower and upper."""
@@ -22,6 +23,12 @@ def flatten(summary: dict[str, Any], most: int, *, large_matrices: bool = True) 
         elif large_matrices or _matrix_size(fields[0]) <= most:
             rows += islice(_entries(name, fields, most), most)
     return rows
+
+
+def names_by_probability(kind: Kind[Any]) -> dict[str, str]:
+    """From a quantile's name by position to its name by probability: `quantiles[3]` to `quantiles[p=0.99]`."""
+    probabilities = kind.params.__dict__.get("probabilities", ())
+    return {f"quantiles[{position}]": f"quantiles[p={each!r}]" for position, each in enumerate(probabilities)}
 
 
 def _matrix_size(value: Any) -> int:

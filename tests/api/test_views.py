@@ -19,7 +19,7 @@ from estimators.queries.flat import flatten
 from estimators.queries.summary import last_tail, summarise
 from estimators.queries.vectorised import rows_of_each, tails_of_each
 from tests.estimators.support import stream
-from tests.support import Remote, fresh, ok
+from tests.support import Remote, fresh, ok, refused
 
 START = 1_600_000_000
 
@@ -91,6 +91,27 @@ def test_the_table_is_flat_and_keeps_text_from_becoming_a_formula(service):
         len(rows) - 1,
     )
     assert ok(service.http.get("/v1/table", params={"match": f"={prefix}.*", "silent_for": 3600})) == []
+
+
+def test_the_table_sorts_with_empty_cells_last(service):
+    prefix, values = fresh(), np.random.default_rng(0).permutation(1200).tolist()
+    ok(service.http.put(f"/v1/templates/{prefix}", json={"match": f"{prefix}.*", "kind": "mean"}))
+    ok(
+        service.http.post(
+            "/v1/observations", json=[{"name": f"{prefix}.{k}", "value": v} for k, v in enumerate(values)]
+        )
+    )
+    Remote(service, "mean", f"{prefix}.0empty", tags={"site": "a"})
+
+    def column(name, **query):
+        return [row[name] for row in ok(service.http.get("/v1/table", params={"match": f"{prefix}.*", **query}))]
+
+    assert column("value", of="mean", sort="value") == [*range(1200), None]
+    assert column("value", of="mean", sort="-value") == [*range(1199, -1, -1), None]
+    assert column("value", of="mean", sort="-value", limit=3) == [1199, 1198, 1197]
+    assert column("name", sort="-site", limit=1) == [f"{prefix}.0empty"]
+    assert column("quantity", limit=2) == ["mean", "variance"]
+    assert "'vlaue'" in refused(service.http.get("/v1/table", params={"match": f"{prefix}.1?", "sort": "vlaue"}))
 
 
 def test_events_follow_creation_change_and_deletion(service):

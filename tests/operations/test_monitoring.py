@@ -21,6 +21,7 @@ from tests.support import Remote, fresh, ok, refused
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "monitoring"
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
+ODD_TAGS = {"site": 'a"\\\n', "name": "x", "le": "1", "9": "y", "__z": "z", "a.b": "1", "a-b": "2"}
 NEW_CONNECTION = {"connection": "close"}
 
 
@@ -42,9 +43,33 @@ def test_promtool_accepts_the_examples():
 
 @needs("promtool")
 def test_promtool_accepts_the_metrics(sqlite_service):
-    odd = Remote(sqlite_service, "categorical", f'{fresh()} "é"').feed(['a"b', "c\\d", "e\nf"])
+    odd = Remote(sqlite_service, "categorical", f'{fresh()} "é"', tags=ODD_TAGS).feed(['a"b', "c\\d", "e\nf"])
     promtool("check", "metrics", text=odd.http.get("/metrics").text)
     promtool("check", "metrics", text=odd.http.get("/metrics", params={"match": odd.name}).text)
+
+
+def scraped(service, headers=None, **query):
+    text = service.http.get("/metrics", params=query, headers=headers).raise_for_status().text
+    return {family.name: family.samples for family in text_string_to_metric_families(text)}
+
+
+def test_gauges_carry_tags_and_name_quantiles_by_probability(sqlite_service):
+    latency = Remote(sqlite_service, "quantiles", tags=ODD_TAGS, params={"probabilities": [0.99, 0.5, 0.5]})
+    gauges = scraped(sqlite_service, match=latency.feed([1, 2, 3]).name)
+    tags = {"site": 'a"\\\n', "tag_name": "x", "tag_le": "1", "tag_9": "y", "tag___z": "z", "a_b": "2;1"}
+    assert gauges["bayesd_estimator_n"][0].labels == {"name": latency.name, "kind": "quantiles", **tags}
+    values = [(sample.labels["quantity"], sample.value) for sample in gauges["bayesd_estimate_value"]]
+    assert values[:-1] == list(zip(["quantiles[p=0.99]", "quantiles[p=0.5]"], latency["quantiles"], strict=False))
+    assert gauges["bayesd_estimators_left_out"][0].value == 0
+
+
+def test_a_scrape_that_runs_out_of_time_gives_what_it_has(sqlite_service):
+    prefix = fresh()
+    ok(sqlite_service.http.put(f"/v1/templates/{prefix}", json={"match": f"{prefix}.*", "kind": "bernoulli"}))
+    ok(sqlite_service.http.post("/v1/observations", json=[{"name": f"{prefix}.{k}", "value": 1} for k in range(300)]))
+    gauges = scraped(sqlite_service, {"X-Prometheus-Scrape-Timeout-Seconds": "1e-9"}, match=f"{prefix}.*")
+    left_out = gauges["bayesd_estimators_left_out"][0].value
+    assert 0 < len(gauges["bayesd_estimator_n"]) == 300 - left_out < 300
 
 
 def example_config(service):
@@ -124,7 +149,7 @@ def test_the_urls_of_the_grafana_recipe(sqlite_service):
     state["service"]["updated_at"] -= 1000
     ok(source.http.put(f"/v1/estimators/{name}/state", json=state | {"checksum": _checksum(state)}))
     panels = re.findall(r"^\|[^|]+\| `(/v1/\S+)` \| (.+) \|$", MANUAL, re.MULTILINE)
-    assert len(panels) == 4
+    assert len(panels) == 5
     for url, columns in panels:
         for variable, text in {"name": name, "__from": 1000 * (now - 50), "__to": 1000 * now}.items():
             url = url.replace(f"${{{variable}}}", str(text))

@@ -1,19 +1,27 @@
 """Health checks and Prometheus."""
 
+import asyncio
+import math
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.errors import Unavailable
 from app.http import queries
 from app.http.replies import json_response
 from app.http.routes.parameters import service_of
-from app.views import gauges, table
+from app.views import gauges
 from bayesd.client.replies import Health
 
 router = APIRouter(tags=["operations"])
+_Timeout = Annotated[
+    float | None, Header(alias="X-Prometheus-Scrape-Timeout-Seconds", ge=0, description="Prometheus sends this itself.")
+]
+_SHARE_OF_TIMEOUT = 0.6
+"""The rest is for counting what was left out, and for sending."""
 
 
 class MetricsQuery(queries.Matching, queries.AtLevel):
@@ -36,13 +44,19 @@ async def is_ready(request: Request) -> Response:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def read_metrics(request: Request, query: Annotated[MetricsQuery, Query()]) -> Response:
+async def read_metrics(request: Request, query: Annotated[MetricsQuery, Query()], timeout: _Timeout = None) -> Response:
     """The service's counters, summed over its workers. With `match` or `tag`, those estimators' values instead."""
     service = service_of(request)
     if query.match is None and not query.tag:
         return Response(service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
     if service.not_open:
         raise Unavailable(service.not_open)
-    rows = await table.table(service.engine, query.filter(), query.level, gauges.MAX_ESTIMATORS)
-    text = await service.engine.threads.run(50 * len(rows), lambda: gauges.render(rows))
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    seconds = _SHARE_OF_TIMEOUT * (timeout or math.inf)
+    pieces = await gauges.scrape(service.engine, query.filter(), query.level, seconds)
+    return StreamingResponse(_in_turn(pieces), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _in_turn(pieces: Iterable[bytes]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield piece
+        await asyncio.sleep(0)

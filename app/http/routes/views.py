@@ -19,6 +19,7 @@ from app.http.routes.parameters import read_json, service_of
 from app.service import Service
 from app.store.base import REJECTS_KEPT
 from app.views import table
+from app.views.encoding import encode_in_steps
 from app.views.events import watch, watched_names
 from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
 from bayesd.client import replies
@@ -31,6 +32,12 @@ _PING_SECONDS = 15
 
 class TableQuery(queries.Search):
     format: Literal["json", "csv"] = "json"
+    of: str | None = Field(None, examples=["mean"])
+    """Only the rows of this quantity."""
+    sort: str | None = Field(None, examples=["-value"])
+    """A column or a tag to order the rows by. `-` before it descends. Empty cells come last."""
+    limit: int | None = Field(None, ge=1, le=table.MAX_LIMIT)
+    """Only the first rows."""
 
 
 class EventsQuery(queries.Matching, queries.AtLevel):
@@ -52,9 +59,9 @@ class Undeliverable(Schema):
 async def read_table(request: Request, query: Annotated[TableQuery, Query()]) -> Response:
     """One flat row for each quantity of each estimator, for Grafana and spreadsheets."""
     engine = service_of(request).engine
+    rows = await table.table(engine, query.search(), query.level, table.Selection(query.of, query.sort, query.limit))
     if query.format == "json":
-        return json_response(await table.table_as_json(engine, query.search(), query.level))
-    rows = await table.table(engine, query.search(), query.level)
+        return json_response(await engine.threads.run(2 * len(rows), lambda: encode_in_steps(rows)))
     return Response(await engine.threads.run(10 * len(rows), lambda: table.as_csv(rows)), media_type="text/csv")
 
 
