@@ -8,12 +8,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from app.errors import BadInput, TooLarge
 from app.ingest.compression import GZIP_ERRORS, GZIP_MAGIC
 from app.ingest.encoding import DEFAULT_ENCODING, undecodable
 from app.ingest.limits import MAX_LINE_LENGTH
+from estimators.pacing import occurrences
 
 _PATIENCE_SECONDS = 0.1
 
@@ -64,8 +63,7 @@ def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[str
 
 
 def count_lines(text: str) -> int:
-    """The line ends in a block; several times as fast as `str.count`."""
-    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n" if "\n" in text else "\r")))
+    return occurrences(text, "\n") or occurrences(text, "\r")
 
 
 def read_all(source: Source) -> bytes:
@@ -73,7 +71,7 @@ def read_all(source: Source) -> bytes:
 
 
 def _read_bytes(source: Source, size: int) -> Iterator[bytes]:
-    """Ends with one empty item."""
+    """Pieces of the inflated file, and then an empty one."""
     file: Any = source
     read = gzip.GzipFile(fileobj=file, mode="rb").read1 if source.is_gzipped else source.read
     gathered = bytearray()

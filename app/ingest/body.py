@@ -60,8 +60,7 @@ def read_body(
             except Malformed as error:
                 table = table_of(shape_of_several(body, options, error))
             else:
-                is_object = type(document) is dict and options.rows is None
-                if is_object and (plain := read_plain(document, body, options, name, now)) is not None:
+                if (plain := read_plain(document, body, options, name, now)) is not None:
                     return plain
                 table = table_of(shape_of(document, options))
     return bind(table, options, name, now, use_offsets)

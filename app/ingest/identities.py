@@ -5,23 +5,27 @@ from typing import Any
 import numpy as np
 
 from app.ingest.limits import MAX_EVENT_ID_LENGTH
-from app.ingest.table import Cells, Table, as_list, show
-from estimators.inputs.rows import Indices
+from app.ingest.messages import show
+from app.ingest.table import Cells, Table, as_list
+from estimators.inputs.rows import GAPS, Indices
 from estimators.pacing import paced, types_of
 
 _MAX_OFFSET = 2**63 - 1
+_NO_ID = GAPS | {"-", "?"}
 
 
 def read_event_id(cell: Any) -> str | None:
-    """Raises ValueError with the reason if the cell is no id. 7 and "7" are the same id, as they are in a CSV."""
-    if cell is None:
+    """A cell as an id, or None for a gap. 7 and "7" are the same id. Raises ValueError if the cell is neither."""
+    if cell is None or cell != cell:
         return None
+    if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
+        cell = int(cell)  # pandas turns a column of integers into floats as soon as it has a gap.
     if type(cell) not in (str, int):
         raise ValueError(f"{show(cell)} is not an id: use text or an integer")
     text = str(cell)
     if len(text) > MAX_EVENT_ID_LENGTH:
         raise ValueError(f"the id is longer than {MAX_EVENT_ID_LENGTH} characters: send a hash of it")
-    return text or None
+    return None if text.strip().lower() in _NO_ID else text
 
 
 def read_event_ids(columns: list[Cells], table: Table) -> list[str | None]:
@@ -47,7 +51,8 @@ def read_offsets(cells: Cells, table: Table) -> Indices:
 
 
 def _read_id_column(cells: list[Any], table: Table) -> list[str | None]:
-    if types_of(cells) == {str} and all(cells) and max(map(len, paced(cells))) <= MAX_EVENT_ID_LENGTH:
+    is_short_text = types_of(cells) == {str} and max(map(len, paced(cells))) <= MAX_EVENT_ID_LENGTH
+    if is_short_text and _NO_ID.isdisjoint(map(str.lower, map(str.strip, paced(cells)))):
         return cells
     ids: list[str | None] = [None] * len(cells)
     for row, cell in enumerate(cells):

@@ -38,12 +38,13 @@ class NamePattern:
         self.fill = "{}".join(literals).format
         ends = [column.rpartition(".")[2] for column in self.columns]
         self.tag_keys = [
-            end if end and ends.count(end) == 1 else column for end, column in zip(ends, self.columns, strict=True)
+            end if end and not end.isdecimal() and ends.count(end) == 1 else column
+            for end, column in zip(ends, self.columns, strict=True)
         ]
 
 
 class Mapping:
-    """Once any field is mapped only mapped columns bind, but for `value` and `name`, which every row needs."""
+    """The columns of each field. Once any field is mapped only mapped columns bind, besides `value` and `name`."""
 
     def __init__(self, mapped: dict[str, str], name: str | None) -> None:
         self.mapped = mapped
@@ -56,7 +57,6 @@ class Mapping:
         self.sought = {*self.columns.values(), *self.name_columns}.union(*self.parts.values())
         self.folded = {fold(column) for column in self.sought}
         self.field_of = {column: field for field, column in self.columns.items()}
-        self.is_one_to_one = len(self.field_of) == len(self.columns) and "x" not in mapped
 
 
 def only_match(sought: str, present: Iterable[str]) -> str | None:

@@ -8,7 +8,8 @@ from app.errors import BadInput
 from app.ingest.batch import factorize
 from app.ingest.limits import MAX_NAMES, check_limit
 from app.ingest.mapping import Mapping, NamePattern
-from app.ingest.table import Cells, Table, show
+from app.ingest.messages import show
+from app.ingest.table import Cells, Table
 from app.names import check_name, escape
 from estimators.inputs.rows import Indices
 from estimators.pacing import paced, types_of
@@ -46,7 +47,7 @@ def build_name(raw: tuple[str, ...], pattern: NamePattern | None) -> tuple[str, 
 
 
 def as_name_part(cell: Any) -> str:
-    """Empty if the cell cannot be part of a name."""
+    """A cell as part of a name, or empty text if it cannot be one."""
     if type(cell) is str:
         return cell
     if type(cell) is float and cell.is_integer():

@@ -66,8 +66,13 @@ class ReadOptions(BaseModel):
     encoding: _Text | None = Field(None, description="The text's encoding, such as cp1252 or utf-16. UTF-8 by default.")
 
     def but(self, **changes: object) -> Self:
-        """Unlike `model_copy`, it checks the changes and leaves the cached properties behind."""
+        """A changed copy. Unlike `model_copy`, it checks the changes and leaves the cached properties behind."""
         return self.model_validate(self.model_dump() | changes)
+
+    @cached_property
+    def given(self) -> frozenset[str]:
+        """The reader's options that differ from their defaults."""
+        return frozenset(option for option in ReadOptions.model_fields if getattr(self, option) is not None)
 
     @cached_property
     def mapping(self) -> Mapping:

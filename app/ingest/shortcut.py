@@ -15,6 +15,9 @@ from app.ingest.times import is_self_evident, read_time
 from estimators.inputs.fields import Number
 from estimators.inputs.rows import Column, Rows
 
+# Any other option or field, also one that is added later, takes the general path.
+_FIELDS_READ = {"value", "x", "trials", "exposure", "weight", "replaces", "time", "event_id"}
+_OPTIONS_READ = _FIELDS_READ - {"x"} | {"name", "timezone", "time_unit", "date_order"}
 _NUMBERS = Number(booleans=True)
 _WORTH_AN_ARRAY = 50
 _IN_TRUE, _IN_FALSE = b"rf"
@@ -22,7 +25,7 @@ _IN_TRUE, _IN_FALSE = b"rf"
 
 
 def _compact(values: list[Any], text: bytes) -> Column:
-    """An array, if that loses nothing. It is quicker to make now, while the values are in the processor's cache."""
+    """The values as an array, if that loses nothing. It is quickest to make while they are in the cache."""
     if len(values) < _WORTH_AN_ARRAY or _IN_TRUE in text or _IN_FALSE in text:
         return values
     numbers = _NUMBERS.read_cells(values)
@@ -30,19 +33,20 @@ def _compact(values: list[Any], text: bytes) -> Column:
     return numbers if numbers is not None and np.vdot(numbers, numbers) < (2.0**53) ** 2 else values
 
 
-def read_plain(
-    document: dict[str, Any], text: bytes, options: ReadOptions, name: str | None, now: float
-) -> Body | None:
-    """Gives what `bind` would, or None if anything is unusual or wrong, which `bind` then explains."""
-    mapping = options.mapping
-    if not mapping.is_one_to_one or len(document) > MAX_IGNORED_LISTED:
+def read_plain(document: Any, text: bytes, options: ReadOptions, name: str | None, now: float) -> Body | None:
+    """Reads a parsed body as `bind` would, if it has one of the two simple forms and no fault. Otherwise None."""
+    if type(document) is not dict or len(document) > MAX_IGNORED_LISTED or not options.given <= _OPTIONS_READ:
         return None
-    if "values" in document:
-        values = document["values"]
-        if name is None or mapping.mapped or len(document) > 1 or type(values) is not list or len(values) > MAX_ROWS:
-            return None
-        return Body(Batch(Rows(_compact(values, text))), name, len(values))
+    if "values" not in document:
+        return _read_row(document, options, name, now)
+    values = document["values"]
+    if name is not None and not options.given and len(document) == 1 and type(values) is list:
+        return Body(Batch(Rows(_compact(values, text))), name, len(values)) if len(values) <= MAX_ROWS else None
+    return None
 
+
+def _read_row(document: dict[str, Any], options: ReadOptions, name: str | None, now: float) -> Body | None:
+    mapping = options.mapping
     fields: dict[str, Any] = {}
     ignored = []
     for key, cell in document.items():
@@ -52,7 +56,8 @@ def read_plain(
             if fold(key) in mapping.folded:
                 return None
             ignored.append(key)
-    if "value" not in fields or "offset" in fields or (mapping.mapped and len(fields) < len(mapping.columns)):
+    is_complete = len(fields) == len(mapping.columns) if mapping.mapped else "value" in fields
+    if not (is_complete and fields.keys() <= _FIELDS_READ):
         return None
     if type(fields["value"][0]) in (list, dict) and (mapping.mapped or len(document) > 1):
         return None  # Perhaps columns.

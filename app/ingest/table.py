@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from app.errors import BadInput
 from app.ingest.limits import MAX_BAD_ROWS, MAX_ROWS, check_limit
 from app.ingest.mapping import Mapping
+from app.ingest.messages import no_column
 from estimators.errors import BadRow
 
 if TYPE_CHECKING:
@@ -53,21 +53,6 @@ class Table(ABC):
             if len(self.rejected) > MAX_BAD_ROWS:
                 first = self.rejected[min(self.rejected)]
                 raise BadInput(f"more than {MAX_BAD_ROWS:,} rows are bad, so none is taken. The first is {first}")
-
-
-def no_column(field: str, column: str, present: Iterable[str]) -> str:
-    names = [repr(name[:40]) for name in islice(present, 21)]
-    listing = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
-    option = {"name": "name={COLUMN}", "offset": "offset_column=COLUMN"}.get(field, f"{field}=COLUMN")
-    return f"no column {column[:80]!r} (found: {listing or 'none'}); say which to read with {option}"
-
-
-def show(cell: Any) -> str:
-    """A cell as a message quotes it."""
-    if isinstance(cell, list | dict):
-        return "an array" if isinstance(cell, list) else "an object"
-    text = repr(cell)
-    return text if len(text) <= 60 else text[:60] + "…"
 
 
 def as_list(cells: Cells) -> list[Any]:

@@ -12,17 +12,16 @@ from numpy.typing import NDArray
 
 from app.errors import BadInput, TooLarge
 from app.ingest.json.text import parse_json
+from app.ingest.messages import show
 from app.ingest.numerals import holds, to_floats
 from app.ingest.options import DecimalMark
-from app.ingest.table import show
-from estimators.inputs.rows import BadCell, Indices, Selection, TextColumn
+from estimators.inputs.rows import BOOLEANS, GAPS, BadCell, Indices, Selection, TextColumn
 
 _WORDS: dict[str, Any] = {
-    **dict.fromkeys(["", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none", "\\n"], math.nan),
+    **dict.fromkeys(GAPS, math.nan),
     **dict.fromkeys(["inf", "+inf", "infinity"], math.inf),
     **dict.fromkeys(["-inf", "-infinity"], -math.inf),
-    "true": True,
-    "false": False,
+    **BOOLEANS,
 }
 # Nanoseconds take the longest fractions, microseconds the years before 1677.
 _ISO_TYPES = [pa.timestamp(unit, zone) for zone in ("UTC", None) for unit in ("us", "ns")]

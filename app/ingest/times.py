@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from app.errors import BadInput
 from app.ingest.dates import YEAR_LAST, parse_datetime, settle_order
 from app.ingest.limits import MAX_SECONDS_AHEAD
+from app.ingest.messages import show
 from app.ingest.options import DateOrder, ReadOptions, TimeUnit
-from app.ingest.table import Cells, Table, as_list, show
+from app.ingest.table import Cells, Table, as_list
+from estimators.inputs.rows import GAPS
 from estimators.pacing import types_of
 
 Floats = NDArray[np.float64]
@@ -21,7 +23,6 @@ _EPOCH = datetime(1970, 1, 1)
 _YEAR_ONE = (datetime.min - _EPOCH).total_seconds()
 _YEAR_9000 = (datetime(9000, 1, 1) - _EPOCH).total_seconds()
 _EXCEL_1970, _EXCEL_1990, _EXCEL_2050 = 25_569, 32_874, 54_789
-_GAPS = ("", "NA", "NaN", "NaT", "nan", "null", "NULL")
 _is_numeral = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", re.ASCII).fullmatch
 _is_compact_date = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])").fullmatch
 _is_long_numeral = re.compile(r"[1-9]\d{8,}(\.\d+)?", re.ASCII).fullmatch
@@ -49,7 +50,7 @@ def read_time(cell: Any, options: ReadOptions, now: float, order: DateOrder | No
     """One time. Raises ValueError with the reason if it cannot be used."""
     if type(cell) is str:
         cell = cell.strip()
-        if cell in _GAPS:
+        if cell.lower() in GAPS:
             return now
         is_unix = cell[4:5] != "-" and _is_numeral(cell) is not None
         seconds = _read_number(float(cell), options) if is_unix else _read_date(cell, options.zone, order)

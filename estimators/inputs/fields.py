@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from estimators.errors import BadRow
-from estimators.inputs.rows import BadCell, Column, ColumnSet, TextColumn
+from estimators.inputs.rows import BOOLEANS, GAPS, BadCell, Column, ColumnSet, TextColumn
 from estimators.numeric import Array
 from estimators.pacing import paced, types_of
 from estimators.schema import MAX_LABEL_LENGTH, spelt_as_label
@@ -27,8 +27,6 @@ from estimators.schema import MAX_LABEL_LENGTH, spelt_as_label
 MAX_VECTOR_LENGTH = 256
 _CELLS_AT_ONCE = 100_000
 """Other threads get the interpreter between parts."""
-_GAPS = frozenset(["", "nan", "na"])
-_BOOLEANS = {"true": 1.0, "false": 0.0}
 _NUMERAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.ASCII)
 _PLAIN_NUMBERS = frozenset([float, int, type(None)])
 
@@ -98,10 +96,10 @@ class Number(Field):
                 raise BadRow(self.name, "is too large to be a finite number") from None
         elif isinstance(cell, str):
             text = cell.strip().lower()
-            if text in _GAPS:
+            if text in GAPS:
                 return math.nan
-            if self.booleans and text in _BOOLEANS:
-                return _BOOLEANS[text]
+            if self.booleans and text in BOOLEANS:
+                return float(BOOLEANS[text])
             if _NUMERAL.fullmatch(text):
                 return float(text)
         raise self.refuse(cell, "a number or a boolean" if self.booleans else "a number")

@@ -11,6 +11,13 @@ from numpy.typing import NDArray
 Indices: TypeAlias = NDArray[np.intp]
 Selection: TypeAlias = Indices | slice
 
+GAPS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "\\n", "--", "---"}
+    | {"missing", "unavailable", "undefined", "unknown"}
+)
+"""In lower case, what stands for nothing where a number, a time or an id is due. A spreadsheet's lone - may be 0."""
+BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "on"], True) | dict.fromkeys(["false", "f", "no", "n", "off"], False)
+
 
 class BadCell(Struct, frozen=True):
     """Stands where a reader could not make out a cell, so that its row alone is refused, with this reason."""

@@ -5,6 +5,7 @@ import math
 import random
 import subprocess
 import sys
+import tracemalloc
 
 import pandas as pd
 import pytest
@@ -139,6 +140,36 @@ def test_event_ids():
     rows = [{"value": 1, "a": a, "b": b} for a, b in [("x", "yz"), ("xy", "z"), ("x", "yz"), ("x", None)]]
     first, second, third, fourth = read(rows, event_id="a,b").batches()["e"].event_ids
     assert first == third != second and fourth is None
+
+
+@pytest.mark.parametrize("gap", ["NA", "n/a", "NULL", "None", "nan", "-", " ", "\\N", "unknown"])
+def test_a_gap_is_no_event_id(gap):
+    rows = [{"value": 1, "event_id": cell} for cell in ("7", gap)]
+    for body in (read(rows), read(f"value,event_id\n1,7\n1,{gap}\n", CSV)):
+        assert body.batch.event_ids == ["7", None]
+    assert read(rows[1]).batch.event_ids == [None]
+    assert read('{"values": [1, 1], "event_id": [7.0, NaN]}').batch.event_ids == ["7", None]
+
+
+def test_a_path_indexes_arrays():
+    rows = [{"values": [k, 2 * k], "dsnames": ["rx", "tx"], "host": "a"} for k in (1, 2)]
+    body = read(rows, to=None, value="values.1", name="{host}.{dsnames.1}")
+    assert (values(body, "a.tx"), body.tags["a.tx"]) == ([2, 4], {"host": "a", "dsnames.1": "tx"})
+    assert values(read(rows[0], value="values.0")) == [1]
+    assert values(read({"results": [{"points": rows}]}, rows="results.0.points", value="values.0")) == [1, 2]
+    assert list(reasons(read([*rows, {"values": [3]}], value="values.1"))) == [2]
+
+
+@pytest.mark.parametrize("item", ["0", "NaN", '"é"', '{"value":1.5}'])
+def test_long_malformed_json_is_refused_before_anything_is_built(item):
+    content = ('{"values":\n[' + f"{item}," * 600_000 + "1.5," * 300_000 + "oops]}").encode()
+    tracemalloc.start()
+    with pytest.raises(BadInput, match=r"line 2, .*oops"):
+        read(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * len(content)
+    assert len(parse_json(content.replace(b"oops", b"-Infinity"))["values"]) == 900_001
 
 
 def test_offsets_bind_only_when_asked():

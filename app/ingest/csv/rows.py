@@ -13,8 +13,8 @@ import pyarrow.csv
 from app.errors import BadInput
 from app.ingest.csv.header import CsvHeader
 from app.ingest.limits import MAX_BAD_ROWS, MAX_ROWS, check_limit
+from app.ingest.messages import show
 from app.ingest.numerals import holds
-from app.ingest.table import show
 from estimators.inputs.rows import Indices
 from estimators.pacing import encoded, occurrences
 

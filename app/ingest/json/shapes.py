@@ -10,8 +10,9 @@ from app.errors import BadInput
 from app.ingest.json.tables import ColumnTable, RecordTable
 from app.ingest.json.text import Malformed, opens_array, parse_documents, parse_json, parse_lines
 from app.ingest.mapping import Mapping, match
+from app.ingest.messages import show
 from app.ingest.options import ReadOptions
-from app.ingest.table import Table, show
+from app.ingest.table import Table
 from estimators.inputs.rows import BadCell
 
 
@@ -39,7 +40,7 @@ def table_of(shape: Shape) -> Table:
 
 
 def encode_shape(shape: Shape) -> bytes:
-    """Unlike msgspec, the standard library keeps NaN and Infinity apart from null."""
+    """A shape as JSON, by the standard library, which keeps NaN and Infinity apart from null."""
     document = shape.arrays if isinstance(shape, Columns) else shape
     return json.dumps(document, ensure_ascii=False, separators=(",", ":"), default=lambda bad: bad.reason).encode()
 
@@ -52,7 +53,7 @@ def shape_of_text(body: bytes, options: ReadOptions) -> Shape:
 
 
 def shape_of_several(body: bytes, options: ReadOptions, error: Malformed) -> list[Any]:
-    """Read what failed as one document as several, which is how Kafka's sinks and jq join records."""
+    """Reads what failed as one document as several, which is how Kafka's sinks and jq join records."""
     documents = parse_documents(body)
     if documents and all(isinstance(document, dict | BadCell) for document in documents):
         return _records_of_lines(documents, options)
@@ -94,10 +95,13 @@ def _records_of_lines(documents: list[Any], options: ReadOptions) -> list[Any]:
 def _unwrap(document: Any, path: str) -> Any:
     inner = document
     for key in [path] if type(document) is dict and path in document else path.split("."):
-        if type(inner) is not dict or key not in inner:
+        if type(inner) is list and key.isdecimal() and len(key) < 9 and int(key) < len(inner):
+            inner = inner[int(key)]
+        elif type(inner) is dict and key in inner:
+            inner = inner[key]
+        else:
             found = f"the keys {show(', '.join(inner))}" if type(inner) is dict else show(inner)
             raise BadInput(f"rows={path[:80]} finds no {key[:80]!r} in {found}: give the path to the array of rows")
-        inner = inner[key]
     return inner
 
 

@@ -7,9 +7,14 @@ from typing import Any
 from app.errors import BadInput
 from app.ingest.limits import MAX_COLUMNS, check_limit
 from app.ingest.mapping import only_match
-from app.ingest.table import Table, no_column, show
+from app.ingest.messages import no_column, show
+from app.ingest.table import Table
+from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.inputs.rows import BadCell
 from estimators.pacing import paced, types_of
+
+_INDICES = [str(index) for index in range(MAX_VECTOR_LENGTH)]
+_NOTHING: dict[str, Any] = {}
 
 
 class _Level:
@@ -46,8 +51,8 @@ class _Level:
 
     def _descend(self, key: str) -> "_Level":
         if key not in self._inner:
-            nothing: dict[str, Any] = {}
-            self._inner[key] = _Level([inner if type(inner := o.get(key)) is dict else nothing for o in self._objects])
+            inners = [inner if type(inner := o.get(key)) is dict else _by_index(inner) for o in self._objects]
+            self._inner[key] = _Level(inners)
         return self._inner[key]
 
 
@@ -125,6 +130,11 @@ class ColumnTable(Table):
 
     def unused(self) -> Iterable[str]:
         return (key for key in self._columns if key not in self._used)
+
+
+def _by_index(item: Any) -> dict[str, Any]:
+    """An array as an object, so that a path such as values.0 reaches into it."""
+    return dict(zip(_INDICES, item, strict=False)) if type(item) is list else _NOTHING
 
 
 def _lacks(field: str, column: str, record: dict[str, Any]) -> str:

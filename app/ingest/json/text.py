@@ -15,12 +15,21 @@ from estimators.inputs.rows import BadCell
 from estimators.pacing import STEP, occurrences, paced, then_rest
 
 _decoder = msgspec.json.Decoder()
+_checker = msgspec.json.Decoder(msgspec.Raw)
+_object_checker = msgspec.json.Decoder(msgspec.defstruct("Object", [], gc=False))
 _splitter = msgspec.json.Decoder(list[msgspec.Raw])
 _member_splitter = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _DEPTH_STEPS = bytes.maketrans(b'"[{]}', b"\x00\x01\x01\xff\xff")
 # The decoder holds the GIL, so big bodies are given to it in parts.
 _BYTES_AT_ONCE = 2**19
+# Python's own hooks are slower than the built-in ones, but let other threads in.
+_yielding_decoder = json.JSONDecoder(
+    object_hook=lambda members: members,
+    parse_float=lambda text: float(text),
+    parse_int=lambda text: int(text),
+    parse_constant=lambda text: float(text),
+)
 
 
 class Malformed(BadInput):
@@ -32,26 +41,20 @@ def parse_json(body: bytes) -> Any:
     if len(body) > 2 * MAX_NESTING:
         _check_structure(body)
     try:
-        # The commas bound the number of items, each of which costs 100 bytes to split off.
-        if len(body) > 4 * _BYTES_AT_ONCE and occurrences(body, b",") <= 2 * MAX_ROWS:
-            if opens_array(body):
-                return _parse_long_array(body)
-            if body.startswith(b"{"):
-                members = then_rest(_member_splitter.decode, body)
-                return {key: _parse_member(then_rest(bytes, text)) for key, text in members.items()}
-        return _decoder.decode(body)
+        return _decoder.decode(body) if len(body) <= 4 * _BYTES_AT_ONCE else _parse_long(body.strip())
     except ValueError:
         return _parse_leniently(body)
 
 
 def parse_documents(body: bytes) -> list[Any]:
-    """Several documents, one after another, or a line each with a `BadCell` for each malformed line."""
+    """Several objects, one after another, or a line each with a `BadCell` for each malformed line."""
     body = body.removeprefix(codecs.BOM_UTF8).lstrip()
     if _is_object(body.partition(b"\n")[0]):
         return parse_lines(body)
     _check_structure(body)
     try:
-        return _decoder.decode_lines(body)
+        check_limit(len(then_rest(_object_checker.decode_lines, body)), MAX_ROWS, "rows")
+        return list(map(_decoder.decode, paced(then_rest(_checker.decode_lines, body))))
     except (ValueError, RecursionError):
         return []
 
@@ -68,10 +71,10 @@ def parse_lines(body: bytes) -> list[Any]:
     for start in range(0, len(lines), STEP):
         part = lines[start : start + STEP]
         try:
-            if max(map(len, part)) > 2 * MAX_NESTING:
+            if (longest := max(map(len, part))) > 2 * MAX_NESTING:
                 _check_structure(b"".join(part))
-            documents += list(map(_decoder.decode, part))
-        except (ValueError, RecursionError, TooLarge):
+            documents += list(map(_decoder.decode if longest <= _BYTES_AT_ONCE else parse_json, part))
+        except (ValueError, RecursionError, BadInput, TooLarge):
             documents += map(_parse_line, part)
             malformed += sum(type(document) is BadCell for document in documents[start:])
             check_limit(malformed, MAX_BAD_ROWS, "malformed lines")
@@ -83,27 +86,28 @@ def opens_array(body: bytes) -> bool:
     return re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", body) is not None
 
 
-def _parse_member(text: bytes) -> Any:
-    """A column, or the rows in a wrapper. `text` is known to be well formed."""
-    if len(text) <= _BYTES_AT_ONCE or not text.startswith(b"["):
+def _parse_long(text: bytes) -> Any:
+    """Parses a document in parts. Nothing is built until all of it is known to be well formed."""
+    if len(text) <= _BYTES_AT_ONCE:
         return _decoder.decode(text)
-    if b'"' in text or b"{" in text or text.find(b"[", 1) > 0:
-        return _parse_long_array(text)
-    numbers: list[Any] = []
-    start = 1
-    while start < len(text):
-        end = text.find(b",", start + _BYTES_AT_ONCE) % len(text)
-        numbers += _decoder.decode(b"[%b]" % text[start:end])
-        start = end + 1
-    return numbers
-
-
-def _parse_long_array(body: bytes) -> list[Any]:
-    items = then_rest(_splitter.decode, body)
-    check_limit(len(items), MAX_ROWS, "rows")
-    decoded = []
-    for start in range(0, len(items), STEP):
-        decoded += _decoder.decode(b"[%b]" % b",".join(items[start : start + STEP]))
+    # The separators bound the number of items, each of which costs 100 bytes to split off.
+    if text.startswith(b"{") and occurrences(text, b":") <= 2 * MAX_ROWS:
+        return {key: _parse_long(bytes(part)) for key, part in then_rest(_member_splitter.decode, text).items()}
+    then_rest(_checker.decode, text)
+    decoded: list[Any] = []
+    if text.startswith(b"[") and b'"' not in text and b"{" not in text and text.find(b"[", 1) < 0:
+        start = 1
+        while start < len(text):
+            end = text.find(b",", start + _BYTES_AT_ONCE) % len(text)
+            decoded += _decoder.decode(b"[%b]" % text[start:end])
+            start = end + 1
+    elif text.startswith(b"[") and occurrences(text, b",") <= 2 * MAX_ROWS:
+        items = then_rest(_splitter.decode, text)
+        check_limit(len(items), MAX_ROWS, "rows")
+        for start in range(0, len(items), STEP):
+            decoded += _decoder.decode(b"[%b]" % b",".join(items[start : start + STEP]))
+    else:
+        return _decoder.decode(text)
     return decoded
 
 
@@ -119,12 +123,14 @@ def _parse_line(line: bytes) -> Any:
 
 
 def _parse_leniently(body: bytes) -> Any:
-    """The standard library reads what msgspec will not, NaN above all, and says on which line an error is."""
-    text = decode(body, None)
-    if not text.strip():
+    """Parses with the standard library, which reads what msgspec will not, NaN above all."""
+    text = then_rest(decode, body, None)
+    if not text or text.isspace():
         raise BadInput('the body is empty: send JSON, such as {"value": 1}')
     try:
-        document = json.loads(text)
+        if len(body) > _BYTES_AT_ONCE:
+            _check_syntax(body.removeprefix(codecs.BOM_UTF8))
+        document = _yielding_decoder.decode(text)
         if "\\ud" in text or "\\uD" in text:
             msgspec.json.encode(document)
     except json.JSONDecodeError as error:
@@ -138,13 +144,26 @@ def _parse_leniently(body: bytes) -> Any:
     return document
 
 
+def _check_syntax(body: bytes) -> None:
+    """Raises the error of a long malformed document, without building all that comes before it."""
+    strict = body
+    for word in (b"NaN", b"Infinity"):
+        strict = then_rest(strict.replace, word, b"1" * len(word))
+    try:
+        then_rest(_checker.decode, strict)
+    except msgspec.DecodeError as error:
+        reason, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+        before = body[: int(byte[:-1]) if byte else None].decode(errors="ignore")
+        raise json.JSONDecodeError(reason, before, len(before)) from None
+
+
 def _check_containers(body: bytes) -> None:
     if len(body) > 2 * MAX_JSON_CONTAINERS:
         check_limit(occurrences(body, b"{") + occurrences(body, b"["), MAX_JSON_CONTAINERS, "JSON objects and arrays")
 
 
 def _check_structure(body: bytes) -> None:
-    """Refuse deep nesting, and more containers than memory should hold, before any is built."""
+    """Refuses deep nesting, and more containers than memory should hold, before any is built."""
     if body.find(b"[") == body.rfind(b"[") and body.find(b"{") == body.rfind(b"{"):
         return
     if len(body) < 4096 and body.count(b"[") + body.count(b"{") <= MAX_NESTING:
