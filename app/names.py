@@ -1,7 +1,11 @@
 """What estimators may be called, and the patterns that match names."""
 
 import re
-from fnmatch import translate
+from collections.abc import Callable
+from fnmatch import fnmatchcase, translate
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from app.errors import BadInput
 
@@ -35,3 +39,41 @@ class Pattern:
         self.prefix = re.split(r"[*?]", text)[0]
         self.literal_length = len(re.sub(r"[*?]", "", text))
         self.matches = re.compile(translate(text.replace("[", "[[]"))).match
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pattern) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def covers(self, other: str) -> bool:
+        """Whether every name that the pattern `other` matches is sure to match this one."""
+        # Read as a name, the other's `*` must fall to a `*` here, and its `?` to either wildcard.
+        return fnmatchcase(other, self.text.replace("[", "[[]").replace("?", "[!*]"))
+
+    def overlaps(self, other: str) -> bool:
+        """Whether some name matches both this and the pattern `other`."""
+        if "*" in self.text and "*" in other:
+            # Each one's `*` takes whatever the other needs between its ends.
+            mine, theirs = self.text.split("*"), other.split("*")
+            ends = [*zip(mine[0], theirs[0], strict=False), *zip(mine[-1][::-1], theirs[-1][::-1], strict=False)]
+            return all(one == another or "?" in (one, another) for one, another in ends)
+        fixed, free = (other, self.text) if "*" in self.text else (self.text, other)
+        return fnmatchcase(fixed, re.sub(r"[^*?]", lambda found: f"[?{found[0]}]".replace("[?]]", "[]?]"), free))
+
+
+def _validator(check: Callable[[str], object]) -> AfterValidator:
+    def validate(text: str) -> str:
+        try:
+            check(text)
+        except BadInput as bad:
+            raise ValueError(str(bad)) from None
+        return text
+
+    return AfterValidator(validate)
+
+
+NameText = Annotated[str, _validator(check_name)]
+"""A name, as a field of a schema."""
+PatternText = Annotated[str, _validator(Pattern)]
+"""A pattern, as a field of a schema."""

@@ -6,14 +6,18 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
-from app.errors import Unavailable
+from app import log
+from app.configuration import Configuration
+from app.errors import CannotStart, Unavailable
+from app.http.protocol.supervisor import Supervisor
 from app.settings import Settings
 from app.store import connect
 
@@ -21,6 +25,7 @@ UVICORN_TUNING: dict[str, Any] = {
     "access_log": False,
     "proxy_headers": False,
     "server_header": False,
+    "log_config": None,
     "log_level": "warning",
     "ws": "none",
     # Longer than the idle time of common load balancers, which would otherwise reuse a connection as it closes.
@@ -31,7 +36,7 @@ UVICORN_TUNING: dict[str, Any] = {
 
 
 def tune_interpreter() -> None:
-    """Call once everything is imported."""
+    """Tunes garbage collection and thread switching for short pauses. Call it once everything is imported."""
     # Collections that walk every module's objects are what makes the slowest requests slow.
     gc.collect()
     gc.freeze()
@@ -43,8 +48,8 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0005)
 
 
-def create_worker() -> ASGIApp:
-    """Uvicorn calls this in each worker process, which takes its settings from the environment."""
+def create_worker(configuration: Configuration) -> ASGIApp:
+    """Makes the application. Uvicorn calls this in each worker process."""
     import pyarrow
     from threadpoolctl import threadpool_limits
 
@@ -53,7 +58,8 @@ def create_worker() -> ASGIApp:
 
     # Loading Arrow for the first CSV, and pandas with it where that is installed, would hold up every other request.
     pyarrow.array([])
-    gateway = Gateway(Settings.load())
+    log.configure(configuration.settings.log_format)
+    gateway = Gateway(configuration)
     # Cores are shared out by running more workers. BLAS threads would only spin against them.
     threadpool_limits(1)
     _before_stopping(lambda: setattr(gateway.service, "is_stopping", True) if hasattr(gateway, "service") else None)
@@ -62,7 +68,7 @@ def create_worker() -> ASGIApp:
 
 
 def _before_stopping(action: Callable[[], None]) -> None:
-    """Uvicorn waits for open responses before it tells the application to stop, so streams must hear of it sooner."""
+    """Runs `action` at the signal to stop. Uvicorn tells the application only once open responses have ended."""
     for number in (signal.SIGINT, signal.SIGTERM):
         stop = signal.getsignal(number)
 
@@ -84,22 +90,47 @@ async def _describe_store(settings: Settings) -> str:
         await store.close()
 
 
-def serve(settings: Settings, say: Callable[[str], None]) -> None:
-    """Returns once it is told to stop. Raises `CannotStart`."""
+def serve(configuration: Configuration, say: Callable[[str], None]) -> None:
+    """Runs the service until it is told to stop. Raises `CannotStart`."""
+    settings = configuration.settings
+    log.configure(settings.log_format)
     store = asyncio.run(_describe_store(settings))
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    say(f"bayesd is starting at http://{host}:{settings.port}\nData is kept in {store}")
-    os.environ.update(settings.environment())
-    with ExitStack() as stack:
-        if settings.workers > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="bayesd-metrics-"))
-        uvicorn.run(
-            "app.server:create_worker",
-            factory=True,
-            host=settings.host,
-            port=settings.port,
-            workers=settings.workers,
-            lifespan="on",
-            http="app.http.protocol.express_connection:ExpressConnection",
-            **UVICORN_TUNING,
-        )
+    opening = f"bayesd is starting at http://{host}:{settings.port}\nData is kept in {store}"
+    if settings.log_format == "text":
+        say(opening)
+    else:
+        log.log_event("starting", "; ".join(map(str.strip, opening.splitlines())))
+    config = uvicorn.Config(
+        partial(create_worker, configuration),
+        settings.host,
+        settings.port,
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        http="app.http.protocol.express_connection:ExpressConnection",
+        **UVICORN_TUNING,
+    )
+    if settings.workers > 1:
+        return _run_workers(config, configuration)
+    server = uvicorn.Server(config)
+    with suppress(KeyboardInterrupt):
+        server.run()
+    if not server.started:
+        raise CannotStart("the service did not start; its log has the cause")
+    return None
+
+
+def _run_workers(config: uvicorn.Config, configuration: Configuration) -> None:
+    def reload() -> bool:
+        """Checks the file for the workers, and keeps it for any that start later."""
+        nonlocal configuration
+        if (reloaded := configuration.reloaded()) is None:
+            return False
+        configuration, config.app = reloaded, partial(create_worker, reloaded)
+        log.configure(reloaded.settings.log_format)
+        return True
+
+    with TemporaryDirectory(prefix="bayesd-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        Supervisor(config, reload if configuration.path else None).run()

@@ -1,21 +1,21 @@
 """A running engine on an open store, with its chores."""
 
 import asyncio
-import logging
 import math
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from time import time
 
+from app.configuration import Configuration
 from app.engine.engine import Engine
 from app.errors import CannotStart, Unavailable
+from app.log import log, log_event, outages
 from app.metrics import Metrics
 from app.settings import MEGABYTE, StoreSettings
 from app.store import connect
 from app.writes import lifecycle
-from app.writes.templates import Templates
+from app.writes.templates import Templates, describe_template
 
-log = logging.getLogger("bayesd")
 _CHORE_SECONDS = 0.5
 _EXPIRED_PER_STEP = 1000
 
@@ -30,6 +30,11 @@ class Service:
         """Why the store cannot be used, until it has been opened."""
         self.is_stopping = False
         """Tells streams to end."""
+
+    def configure(self, configuration: Configuration) -> None:
+        """Applies the sections of the settings file, at the start and at each reload."""
+        templates = configuration.sections.templates
+        self.templates.configure({name: describe_template(template) for name, template in templates.items()})
 
     async def open(self) -> None:
         await self.store.open()
@@ -56,8 +61,7 @@ class Service:
         try:
             await self.open()
         except (Unavailable, CannotStart) as error:
-            if str(error) != self.not_open:
-                log.warning("Answering 503 for now: %s", error)
+            outages.failed(error)
             self.not_open = str(error)
 
     async def _flush_metrics(self) -> None:
@@ -72,25 +76,33 @@ class Service:
                 await self._try_to_open()
             else:
                 try:
-                    with suppress(Unavailable):
-                        await self.store.check()
+                    await self._check_store()
                     await self._delete_expired()
                 except Unavailable:
                     pass
                 except Exception:
                     log.exception("Looking after the store failed")
 
+    async def _check_store(self) -> None:
+        try:
+            await self.store.check()
+        except Unavailable as error:
+            outages.failed(error)
+        else:
+            outages.passed_check()
+
     async def _delete_expired(self) -> None:
-        """Frees their space. To requests they are gone from the moment that they expire."""
+        """Frees the space of expired estimators. To requests they are gone from the moment that they expire."""
         while names := await self.store.expired(time(), _EXPIRED_PER_STEP):
             outcomes = await self.engine.change_each(dict.fromkeys(names, lifecycle.delete_if_expired))
+            log_event("expired", f"Deleting {len(names):,} expired estimators, such as {names[0]!r}", count=len(names))
             if len(names) < _EXPIRED_PER_STEP or any(outcomes.values()):
                 return
 
 
 @asynccontextmanager
 async def opened(settings: StoreSettings) -> AsyncIterator[Service]:
-    """For a command that works on the store itself. Raises `CannotStart` or `Unavailable`."""
+    """An open service, for a command that works on the store itself. Raises `CannotStart` or `Unavailable`."""
     service = Service(settings)
     try:
         await service.open()

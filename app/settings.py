@@ -1,18 +1,72 @@
-"""How the service is run. Each setting is a `BAYESD_*` variable, and the common ones are flags too."""
+"""How the service is run. A flag wins over a `BAYESD_*` variable, and that over a key of the settings file."""
 
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from ipaddress import ip_address
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from app.errors import CannotStart
+from app.log import LogFormat
 from app.store.base import StoreOptions
 from estimators.schema import explain
 
 MEGABYTE = 2**20
-_MAKE_TOKEN = 'export BAYESD_TOKEN=$(python3 -c "import secrets; print(secrets.token_urlsafe())")'
+_folder: ContextVar[Path] = ContextVar("folder")
+"""Of the settings file that is being read."""
+
+
+def _read_secret(given: Any) -> Any:
+    match given:
+        case {"env": str(variable), **others} if not others:
+            if not (text := os.environ.get(variable, "")):
+                raise ValueError(f"the variable {variable} is not set")
+        case {"file": str(file), **others} if not others:
+            try:
+                text = (_folder.get(Path()) / file).read_text("utf-8-sig").strip()
+            except (OSError, UnicodeError) as error:
+                raise ValueError(f"cannot read {file}: {getattr(error, 'strerror', 'it is not UTF-8')}") from None
+        case str(text):
+            pass
+        case SecretStr():
+            return given
+        case _:
+            raise ValueError('give text, {env = "NAME"} or {file = "PATH"}')
+    if not text:
+        raise ValueError("it is empty")
+    return SecretStr(text)
+
+
+Secret = Annotated[SecretStr, BeforeValidator(_read_secret)]
+"""Text that is never shown. The settings file may give it as `{env = "NAME"}` or `{file = "PATH"}`."""
+
+
+@contextmanager
+def reading(path: Path | None) -> Iterator[dict[str, Any]]:
+    """The contents of a settings file, or none. Within the block, files of secrets are found from its folder."""
+    if path is None:
+        yield {}
+        return
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise CannotStart(f"cannot read the settings file {path}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        raise CannotStart(f"{path} is not valid TOML in UTF-8: {error}") from None
+    previous = _folder.set(path.parent)
+    try:
+        yield document
+    except CannotStart as error:
+        raise CannotStart(f"with {path}: {error}") from None
+    finally:
+        _folder.reset(previous)
 
 
 def _default_store() -> SecretStr:
@@ -29,9 +83,11 @@ def is_loopback(host: str) -> bool:
 class StoreSettings(BaseSettings):
     """What any program that opens the store needs."""
 
-    model_config = SettingsConfigDict(env_prefix="BAYESD_", env_ignore_empty=True, use_attribute_docstrings=True)
+    model_config = SettingsConfigDict(
+        env_prefix="BAYESD_", env_ignore_empty=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
 
-    store: SecretStr = Field(default_factory=_default_store)
+    store: Secret = Field(default_factory=_default_store)
     """The store's URL. By default, an SQLite file in the user's data folder."""
     throwaway: bool = False
     """Accept a Redis that may evict keys or has no append-only file."""
@@ -49,12 +105,30 @@ class StoreSettings(BaseSettings):
     """Memory for each worker's cache of states."""
 
     @classmethod
-    def load(cls, **flags: Any) -> Self:
-        """From the environment, with the flags that were given on top."""
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`combine` reads the variables, since they come between the flags and the file."""
+        return (init_settings,)
+
+    @classmethod
+    def combine(cls, from_file: Mapping[str, Any], flags: Mapping[str, Any]) -> Self:
+        """The file's settings, the variables on top, and on those the flags that were given. Raises `CannotStart`."""
+        variables = EnvSettingsSource(cls)()
+        # Kubernetes and Docker's links set this to the address of a service named bayesd.
+        if str(variables.get("port")).startswith(("tcp://", "udp://")):
+            del variables["port"]
+        given = {name: flag for name, flag in flags.items() if flag is not None}
         try:
-            return cls(**{name: flag for name, flag in flags.items() if flag is not None})
+            return cls(**{**from_file, **variables, **given})
         except ValidationError as invalid:
             raise CannotStart(explain(invalid, cls)) from None
+
+    @classmethod
+    def load(cls, config: Path | None = None, **flags: Any) -> Self:
+        """These settings alone, whatever else the settings file `config` holds. Raises `CannotStart`."""
+        with reading(config) as document:
+            return cls.combine({key: document[key] for key in document.keys() & cls.model_fields.keys()}, flags)
 
     def store_options(self) -> StoreOptions:
         return StoreOptions(
@@ -68,33 +142,21 @@ class StoreSettings(BaseSettings):
 
 
 class Settings(StoreSettings):
+    """What the HTTP service needs besides."""
+
     host: str = "127.0.0.1"
     """The address to listen on. Any but loopback needs a token."""
     port: int = Field(8000, ge=1, le=65535)
     """The port to listen on."""
     workers: int = Field(1, ge=1)
     """Processes; one for each core that the service may use."""
-    token: SecretStr | None = None
-    """Lets its bearer read and write."""
-    read_token: SecretStr | None = None
+    token: Secret | None = None
+    """Lets its bearer do everything."""
+    read_token: Secret | None = None
     """Lets its bearer ask every question, and change nothing."""
     max_body_mb: float = Field(32.0, gt=0)
     """The largest request body, before and after gzip."""
     max_waiting: int = Field(20_000, gt=0)
     """Changes and reads that may wait for the store in one worker, before further ones get 503."""
-
-    @model_validator(mode="after")
-    def _is_safe(self) -> Self:
-        if self.token is None and not is_loopback(self.host):
-            raise ValueError(f"anyone who reaches {self.host} could change your data; set a token first: {_MAKE_TOKEN}")
-        if self.read_token is not None and self.token in (None, self.read_token):
-            raise ValueError(f"BAYESD_READ_TOKEN needs a different BAYESD_TOKEN for writing: {_MAKE_TOKEN}")
-        return self
-
-    def environment(self) -> dict[str, str]:
-        """The variables that give a worker process these settings."""
-        return {
-            f"BAYESD_{name.upper()}": setting.get_secret_value() if isinstance(setting, SecretStr) else str(setting)
-            for name, setting in self
-            if setting is not None
-        }
+    log_format: LogFormat = "text"
+    """`text`, or `json` for one object a line."""

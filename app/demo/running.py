@@ -5,16 +5,17 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import httpx
 import uvicorn
 from starlette.types import ASGIApp
 
+from app.configuration import Configuration
 from app.demo.feeding import Feeder
 from app.demo.streams import ARMS
 from app.server import UVICORN_TUNING, create_worker
-from app.settings import Settings
 
 _KEPT_VARIABLES = ("BAYESD_HOST", "BAYESD_PORT", "BAYESD_TOKEN", "BAYESD_READ_TOKEN")
 
@@ -27,16 +28,14 @@ def serve(host: str | None, port: int | None, say: Callable[[str], None]) -> Non
     # Uvicorn stops, and then raises the signal again. By default SIGTERM would end the process and leave the store.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="bayesd-demo-") as folder:
-        settings = Settings.load(host=host, port=port, store=f"sqlite:///{folder}/demo.db")
-        os.environ.update(settings.environment())
-        _Demo(settings, say).run()
+        _Demo(Configuration.load(host=host, port=port, store=f"sqlite:///{folder}/demo.db"), say).run()
 
 
 class _Demo(uvicorn.Server):
-    def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
-        host, port = settings.host, settings.port
-        super().__init__(uvicorn.Config(create_worker, host, port, factory=True, lifespan="on", **UVICORN_TUNING))
-        self._settings = settings
+    def __init__(self, configuration: Configuration, say: Callable[[str], None]) -> None:
+        self._settings = settings = configuration.settings
+        host, port, create = settings.host, settings.port, partial(create_worker, configuration)
+        super().__init__(uvicorn.Config(create, host, port, factory=True, lifespan="on", **UVICORN_TUNING))
         self._say = say
 
     async def main_loop(self) -> None:

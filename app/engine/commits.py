@@ -19,6 +19,7 @@ from app.engine.record import decode, has_expired, unreadable
 from app.engine.threads import INLINE_EFFORT, Threads
 from app.engine.transaction import TooSlowForTheLoop, Transaction, not_found, revision_check
 from app.errors import ServiceError, Unavailable
+from app.log import outages
 from app.metrics import Metrics
 from app.store.base import Outcome, Seen, Stale, Store, Wait
 from estimators.packing import unpack_page
@@ -159,7 +160,9 @@ class Commits:
         if isinstance(outcome, Stale):
             outcome = self._refresh(entry, prepared, outcome)
         if isinstance(outcome, Exception):
-            self._metrics.store_errors.inc(isinstance(outcome, Unavailable))
+            if isinstance(outcome, Unavailable):
+                self._metrics.store_errors.inc()
+                outages.failed(outcome)
             self._fail(prepared.jobs, outcome)
             entry.known_ids = {}
             if prepared.operation.head is None or not isinstance(outcome, ServiceError):

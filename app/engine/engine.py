@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, TypeVar
 
+from app import access
 from app.engine.cache import Cache, Waiter
 from app.engine.commits import Commits
 from app.engine.record import Record
@@ -72,6 +73,7 @@ class Engine:
         return self._outcome(name, None)
 
     async def _outcome(self, name: str, job: Callable[[Transaction], Any] | None) -> Any:
+        access.require(name)
         future = self._loop.create_future()
         self.submit(name, job, future)
         outcome = await future
@@ -118,6 +120,7 @@ class Engine:
 
     async def _gather(self, jobs: Mapping[str, Callable[[Transaction], Any] | None]) -> dict[str, Any]:
         """They join a few at a time, so that other requests get in between."""
+        access.require_all(jobs)
         if self._commits.waiting >= self._max_waiting:
             raise _overloaded()
         gathering, names = _Gathering(), list(jobs)

@@ -29,10 +29,11 @@ def small_body(headers: dict[bytes, bytes], first: Message) -> bytes | None:
 
 
 class Bodies:
-    def __init__(self, max_bytes: int, threads: Threads) -> None:
-        self.max_bytes = max_bytes
+    max_bytes: int
+
+    def __init__(self, threads: Threads) -> None:
         self._threads = threads
-        self._room = _LARGEST_HELD_AT_ONCE * max_bytes
+        self._held = 0
 
     def check_size(self, size: int) -> None:
         if size > self.max_bytes:
@@ -61,13 +62,13 @@ class Bodies:
                 taken = self._grow(taken, len(body))
             yield body
         finally:
-            self._room += taken
+            self._held -= taken
 
     def _grow(self, taken: int, size: int) -> int:
         self.check_size(size)
-        if size - taken > self._room and size > SMALL_BYTES:
+        if self._held + size - taken > _LARGEST_HELD_AT_ONCE * self.max_bytes and size > SMALL_BYTES:
             raise Unavailable("too many large requests are under way, and this one was not counted; try again")
-        self._room -= size - taken
+        self._held += size - taken
         return size
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -10,8 +9,10 @@ from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
+from app import access, log
+from app.configuration import Configuration, reload_on_hangup
 from app.errors import Unavailable
-from app.http import express, hot
+from app.http import audit, express, hot
 from app.http.api import create_api
 from app.http.bodies import SMALL_BYTES, Bodies, small_body
 from app.http.guards import Guards
@@ -19,24 +20,37 @@ from app.http.replies import Reply, problem_of
 from app.http.routes.decisions import choose
 from app.http.routes.questions import predict_from_body
 from app.service import Service
-from app.settings import MEGABYTE, Settings
+from app.settings import MEGABYTE
 
 
 class Gateway:
     service: Service
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._guards = Guards(settings)
+    def __init__(self, configuration: Configuration) -> None:
+        self._initial = configuration
+        self._guards = Guards(configuration)
+        self._refusals = log.Refusals()
         self._api = create_api(self._lifespan)
 
     @asynccontextmanager
     async def _lifespan(self, api: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        self.service = api.state.service = Service(self._settings, self._settings.max_waiting)
-        self._bodies = Bodies(int(self._settings.max_body_mb * MEGABYTE), self.service.engine.threads)
-        async with self.service.running():
-            small = min(SMALL_BYTES, self._bodies.max_bytes)
-            yield {"admit_express": partial(express.admit, self.service, self._guards, small)}
+        settings = self._initial.settings
+        self.service = api.state.service = Service(settings, settings.max_waiting)
+        self._bodies = Bodies(self.service.engine.threads)
+        self._configure(self._initial)
+        async with reload_on_hangup(self._initial, self._configure), self.service.running():
+            yield {"admit_express": self._admit_express, "guards": self._guards}
+        self._refusals.flush()
+
+    def _configure(self, configuration: Configuration) -> None:
+        log.configure(configuration.settings.log_format)
+        self._guards.configure(configuration)
+        self._bodies.max_bytes = int(configuration.settings.max_body_mb * MEGABYTE)
+        self._max_express_bytes = min(SMALL_BYTES, self._bodies.max_bytes)
+        self.service.configure(configuration)
+
+    def _admit_express(self, scope: Scope) -> express.Ticket | None:
+        return express.admit(self.service, self._guards, self._max_express_bytes, scope)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -45,7 +59,7 @@ class Gateway:
         method, path, query, headers = scope["method"], scope["path"], scope["query_string"], dict(scope["headers"])
         service, route, name, reply = self.service, None, None, None
         try:
-            self._guards.check(scope, headers)
+            access.caller.set(self._guards.check(scope, headers))
             route, name = hot.route_of(method, path)
             if service.not_open and path.startswith("/v1") and path != "/v1/kinds":
                 raise Unavailable(service.not_open)
@@ -71,10 +85,17 @@ class Gateway:
                 await hot.log_refusal(service, error, name, query)
         if reply is not None:
             scope["status"], reply_headers, content = reply
+            self._log(scope, headers, route)
             await send({"type": "http.response.start", "status": reply[0], "headers": reply_headers})
             await send({"type": "http.response.body", "body": content})
         service.metrics.request_seconds[route or _route_of(scope), scope["status"]].append(perf_counter() - started)
         return None
+
+    def _log(self, scope: Scope, headers: dict[bytes, bytes], route: str | None) -> None:
+        if scope["status"] in (401, 403):
+            audit.log_refusal(self._refusals, scope, self._guards.identify(scope, headers))
+        elif route is None and "body" in scope:
+            audit.log_change(scope, access.caller.get())
 
     def _serve(
         self,
@@ -90,14 +111,15 @@ class Gateway:
             return hot.observe(self.service, name, scope["query_string"], headers, body)
         scope["body"], scope["app"] = body, self._api
         if route is None:
-            return self._through_fastapi(scope, receive, send)
+            return self._through_fastapi(scope, headers, receive, send)
         # These two are FastAPI's routes, called directly: they are asked on every page view, and need none of its work.
         return _as_reply(choose(Request(scope)) if name is None else predict_from_body(Request(scope), name))
 
-    async def _through_fastapi(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _through_fastapi(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:
         async def send_noting_status(message: Message) -> None:
             if message["type"] == "http.response.start":
                 scope["status"] = message["status"]
+                self._log(scope, headers, None)
             await send(message)
 
         await self._api(scope, receive, send_noting_status)

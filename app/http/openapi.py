@@ -19,7 +19,7 @@ _PROBLEMS = {
     "401": "A token is needed.",
     "403": "The token, Host or Origin may not do this.",
     "404": "There is nothing of that name.",
-    "409": "The name is taken by another model.",
+    "409": "The name is taken by another model, or the settings file defines it.",
     "413": "Over a limit.",
     "415": "A content type or encoding that is not read.",
     "422": "Bad input, or a question that the kind cannot answer.",
@@ -113,7 +113,11 @@ def describe_api(version: str, routers: Sequence[APIRouter]) -> dict[str, Any]:
 def _statuses(path: str, method: str, *, has_body: bool) -> list[str]:
     if path in ("/healthz", "/readyz"):
         return ["403", "503"]
-    return [status for status in _PROBLEMS if (status != "409" or method == "put") and (status != "415" or has_body)]
+    return [
+        status
+        for status in _PROBLEMS
+        if (status != "409" or method in ("put", "delete")) and (status != "415" or has_body)
+    ]
 
 
 def allowed_methods(document: dict[str, Any], path: str) -> list[str]:

@@ -11,6 +11,7 @@ from time import monotonic, time
 import msgspec
 from msgspec import Struct
 
+from app import access
 from app.engine.engine import Engine
 from app.engine.record import Record, decode, decode_header, has_expired
 from app.errors import TooLarge
@@ -36,20 +37,28 @@ class Filter(Struct, frozen=True):
 async def matching_names(
     engine: Engine, pattern: Pattern | None, after: str = "", first: int = _NAMES_PER_STEP
 ) -> AsyncIterator[tuple[list[str], str | None]]:
-    """In steps, each with the last name looked at, or with None at the end. The first step looks at `first` names."""
-    limit = first
+    """The names that match and that the caller reaches, in steps. The first step looks at `first` names.
+
+    Each step comes with the name to go on after, or with None at the end.
+    """
+    limit, scope = first, access.scope()
+    prefix = max((each.prefix for each in (pattern, scope) if each), key=len, default="")
     while True:
-        names = await engine.store.names(pattern.prefix if pattern else "", after, limit)
+        names = await engine.store.names(prefix, after, limit)
         is_last = len(names) < limit
         after = "" if is_last else names[-1]
-        yield list(filter(pattern.matches, names)) if pattern else names, after or None
+        # The name to go on after becomes a cursor, so it too must be one that the caller reaches.
+        names = access.reached(names)
+        if names or is_last:
+            yield list(filter(pattern.matches, names)) if pattern else names, None if is_last else names[-1]
         if is_last:
             return
         limit = _NAMES_PER_STEP
 
 
 async def passing_heads(engine: Engine, names: list[str], wanted: Filter) -> dict[str, bytes]:
-    """Those that pass as much of the filter as needs no mathematics."""
+    """The heads of those that the caller reaches, and that pass as much of the filter as needs no mathematics."""
+    names = access.reached(names)
     heads, now = await engine.store.heads(names) if names else [], time()
     found = {name: head for name, head in zip(names, heads, strict=True) if head}
     # A head holds its tags as they are packed here, and looking for those bytes is far quicker than decoding it.

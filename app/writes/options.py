@@ -1,7 +1,8 @@
 """What a request asks for, besides its rows."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from app import access
 from app.engine.history import CUTS_PER_REQUEST
 from app.names import Pattern
 
@@ -22,5 +23,5 @@ class WriteOptions(Struct, gc=False):
     """Find what would be counted and refused, and change nothing."""
     by_time: bool = False
     """Know a row by its estimator and time: `dedupe=time`."""
-    scope: Pattern | None = None
-    """The names that the sender may write to. Rows for others are rejected."""
+    scope: Pattern | None = field(default_factory=access.scope)
+    """The names that the sender may write to: by default its token's. Rows that name others are rejected."""

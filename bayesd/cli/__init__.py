@@ -1,5 +1,9 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+
 import click
 
 from bayesd.cli.consume import consume
@@ -10,6 +14,17 @@ from bayesd.cli.questions import compare, predict
 from bayesd.cli.serve import serve
 from bayesd.cli.show import show
 from bayesd.cli.transfer import dump, restore
+
+
+def _prefer_own_packages() -> None:
+    """Moves any folder with a user's own `app` or `estimators` to the end of the path, which workers inherit."""
+    home = Path(__file__).resolve().parents[2]
+
+    def hides_ours(folder: str) -> bool:
+        is_ours = Path(folder).resolve() == home
+        return not is_ours and any(PathFinder.find_spec(name, [folder]) for name in ("app", "estimators"))
+
+    sys.path.sort(key=hides_ours)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,6 +41,7 @@ def main() -> None:
     Commands find the service by BAYESD_URL and BAYESD_TOKEN. They exit with 1 if refused, 2 for a slip in the
     arguments, 3 if the service is unavailable, and 4 if bad rows were skipped.
     """
+    _prefer_own_packages()
 
 
 for command in (serve, create, feed, consume, show, list_, predict, compare, delete, demo, dump, restore):

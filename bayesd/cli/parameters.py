@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -25,6 +26,13 @@ def store_options(command: Callable[..., None]) -> Callable[..., None]:
             metavar="URL",
             help="sqlite:///path, redis://, rediss://, redis+cluster:// or redis+sentinel://.  "
             "[default: an SQLite file in your data folder]",
+        ),
+        click.option(
+            "--config",
+            type=click.Path(path_type=Path),
+            envvar="BAYESD_CONFIG",
+            metavar="FILE",
+            help="The settings file, in TOML. Options and variables win over it.",
         ),
     ):
         command = option(command)

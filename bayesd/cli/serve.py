@@ -16,14 +16,15 @@ from bayesd.cli.parameters import host_option, port_option, store_options
 def serve(**flags: Any) -> None:
     """Run the service.
 
-    Each option is also a variable, such as BAYESD_PORT. Tokens are variables only, so that they stay out of process
-    lists: BAYESD_TOKEN reads and writes, and BAYESD_READ_TOKEN reads. docs/operations.md has every setting.
+    Each option is also a variable, such as BAYESD_PORT, and a key of the settings file, which SIGHUP reloads. Tokens
+    are never options, so that they stay out of process lists: BAYESD_TOKEN does everything, BAYESD_READ_TOKEN reads,
+    and the file's have their own rights. docs/operations.md has every setting.
     """
     from app import server
+    from app.configuration import Configuration
     from app.errors import CannotStart
-    from app.settings import Settings
 
     try:
-        server.serve(Settings.load(**flags), click.echo)
+        server.serve(Configuration.load(**flags), click.echo)
     except CannotStart as error:
         raise click.ClickException(str(error)) from None

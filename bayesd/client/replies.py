@@ -110,8 +110,8 @@ class Listing(Shape):
     items: list[Summary]
     next_cursor: str | None
     """Null on the last page. A search that finds few can give a short page that is not the last."""
-    stored: int
-    """Estimators in the whole store."""
+    stored: NotRequired[int]
+    """Estimators in the whole store. A token with a pattern is not told."""
 
 
 class Changed(Shape):

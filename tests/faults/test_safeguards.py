@@ -16,7 +16,8 @@ SOURCE = Path(__file__).parents[2] / "app"
 def without(tmp_path):
     def edit_out(file, safeguard, replacement):
         """Settings that run the edited copy."""
-        shutil.copytree(SOURCE, tmp_path / "app")
+        for package in ("app", "bayesd", "estimators"):
+            shutil.copytree(SOURCE.with_name(package), tmp_path / package)
         text = (SOURCE / file).read_text()
         assert text.count(safeguard) == 1
         (tmp_path / "app" / file).write_text(text.replace(safeguard, replacement))

@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
+from app.configuration import Configuration
 from app.errors import CannotStart
-from app.settings import Settings
 from tests.operations.conftest import READ_TOKEN, TOKEN
 from tests.servers import Bayesd
 from tests.support import Remote, fresh, ok, refused
@@ -136,8 +136,8 @@ def test_the_refusal_says_what_to_do(guarded, sqlite_service):
 def test_any_address_but_loopback_needs_a_token(host, monkeypatch):
     monkeypatch.setenv("BAYESD_TOKEN", "")
     with pytest.raises(CannotStart, match="export BAYESD_TOKEN="):
-        Settings.load(host=host)
-    assert Settings.load(host=host, token=TOKEN).host == host
+        Configuration.load(host=host)
+    assert Configuration.load(host=host, token=TOKEN).settings.host == host
 
 
 def test_the_command_refuses_before_it_opens_anything():
@@ -150,4 +150,4 @@ def test_the_command_refuses_before_it_opens_anything():
 def test_a_read_token_needs_another_for_writing(tokens, monkeypatch):
     monkeypatch.delenv("BAYESD_TOKEN", raising=False)
     with pytest.raises(CannotStart, match="different BAYESD_TOKEN"):
-        Settings.load(**tokens)
+        Configuration.load(**tokens)

@@ -10,19 +10,22 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from app.http.express import Ticket
+from app.http.guards import Guards
 from app.http.protocol.connection import Connection
 from app.http.replies import Reply
 
 _END_OF_HEAD = b"\r\n\r\n"
 _LONGEST_HEAD = 1024
 _MOST_HEADS = 4096
-_admitted: dict[bytes, tuple[Ticket, Any, int]] = {}
-"""The ticket, the scope and the body's length, by the head of an express request."""
+_admitted: dict[bytes, tuple[Ticket, Any, int, int]] = {}
+"""The ticket, the scope, the body's length and the guards' generation, by the head of an express request."""
 
 
 class ExpressConnection(Connection):
     _arriving: Ticket | None = None
     """Admitted, and waiting for the end of its body."""
+    _generation = 0
+    """Of the guards that admitted it."""
     _express_cycle: RequestResponseCycle
     _express_scope: Any
     _express_body: bytes
@@ -36,6 +39,7 @@ class ExpressConnection(Connection):
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._admit: Callable[[Any], Ticket | None] = self.app_state["admit_express"]
+        self._guards: Guards = self.app_state["guards"]
         self._check_idle(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -62,8 +66,8 @@ class ExpressConnection(Connection):
         if cycle is None or cycle.scope is not self.scope or end < 0 or self.flow.write_paused:
             return super().data_received(data)
         head, body = data[:end], data[end + len(_END_OF_HEAD) :]
-        ticket, scope, length = _admitted.get(head) or (None, None, 0)
-        if ticket and length == len(body):
+        ticket, scope, length, generation = _admitted.get(head) or (None, None, 0, 0)
+        if ticket and length == len(body) and generation == self._guards.generation:
             cycle.response_started = cycle.response_complete = False
             self._spare, self._express_scope, self._express_body = None, scope, body
             return ticket().start(body, self._finish)
@@ -76,6 +80,7 @@ class ExpressConnection(Connection):
         """Uvicorn calls this once a request's headers are in, and all before it on the connection are answered."""
         if cycle.more_body and not (cycle.waiting_for_100_continue or self.flow.write_paused):
             self._arriving, self._express_cycle = self._admit(cycle.scope), cycle
+            self._generation = self._guards.generation
         if self._arriving is None:
             super()._start_asgi_task(cycle, app)
         elif self.flow.read_paused:
@@ -90,7 +95,7 @@ class ExpressConnection(Connection):
         if self._unparsed and self._unparsed[1] == body and cycle.keep_alive:
             if len(_admitted) == _MOST_HEADS:
                 _admitted.clear()
-            _admitted[self._unparsed[0]] = ticket, cycle.scope, len(body)
+            _admitted[self._unparsed[0]] = ticket, cycle.scope, len(body), self._generation
         return ticket().start(body, self._finish)
 
     def _finish(self, reply: Reply | None) -> None:

@@ -8,9 +8,11 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from app import access
 from app.engine.record import Record
+from app.engine.transaction import Transaction
 from app.errors import BadInput
-from app.http import queries
+from app.http import audit, queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import Name, read_json, read_schema, service_of
@@ -47,6 +49,10 @@ async def _summary(request: Request, name: str, record: Record, status: int = 20
     return json_response(await render(service_of(request).engine.threads, name, record, DEFAULT_LEVEL), status)
 
 
+def _note_settings(request: Request, changes: Changes) -> None:
+    audit.note(request.scope, settings=sorted(changes.model_fields_set & Changes.model_fields.keys()))
+
+
 @cache
 def _kinds() -> bytes:
     return msgspec.json.encode(describe_kinds())
@@ -68,11 +74,11 @@ async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]
         raise BadInput("cursor: pass on the `next_cursor` of the previous page as it is") from None
     records, reached = await search.page(engine, query.search(), after, query.limit)
     cursor = reached and urlsafe_b64encode(reached.encode()).decode().rstrip("=")
-    stored = await engine.store.count()
+    stored = {} if access.scope() else {"stored": await engine.store.count()}
 
     def write() -> bytes:
         items = [msgspec.Raw(render_now(name, record, query.level)) for name, record in records.items()]
-        return msgspec.json.encode({"items": items, "next_cursor": cursor, "stored": stored})
+        return msgspec.json.encode({"items": items, "next_cursor": cursor, **stored})
 
     effort = sum(remaining_effort(record, query.level) for record in records.values())
     return json_response(await engine.threads.run(effort, write))
@@ -82,13 +88,16 @@ async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]
 async def change_matching(request: Request, query: Annotated[ByPattern, Query()]) -> Response:
     """Changes the settings of every estimator that matches, or of none if one cannot take them."""
     changes = await read_schema(request, Changes)
-    return json_response({"changed": await bulk.change_settings(service_of(request).engine, query.filter(), changes)})
+    _note_settings(request, changes)
+    changed = await bulk.change_settings(service_of(request).engine, query.filter(), changes)
+    audit.note(request.scope, count=changed)
+    return json_response({"changed": changed})
 
 
 @router.delete("/estimators", status_code=204)
 async def delete_matching(request: Request, query: Annotated[ByPattern, Query()]) -> None:
     """Deletes every estimator that matches."""
-    await bulk.delete(service_of(request).engine, query.filter())
+    audit.note(request.scope, count=await bulk.delete(service_of(request).engine, query.filter()))
 
 
 def read_definition(schema: type[Definition], document: Any) -> Any:
@@ -106,14 +115,26 @@ def read_definition(schema: type[Definition], document: Any) -> Any:
 async def create_estimator(request: Request, name: Name) -> Response:
     """If the name holds the same kind, prior and params already, its data stays and the settings given are applied."""
     definition = await read_json(request, partial(read_definition, Definition))
-    is_new, record = await service_of(request).engine.change(name, partial(lifecycle.define, definition))
+
+    def define(transaction: Transaction) -> tuple[bool, Record]:
+        before = transaction.record and transaction.record.copy()
+        is_new, record = lifecycle.define(definition, transaction)
+        # Programs PUT their estimators at every start, which is worth no line in the log.
+        is_same = before is None or (before.model.encoded, before.metadata) == (record.model.encoded, record.metadata)
+        audit.note(request.scope, changed=not is_same)
+        return is_new, record
+
+    _note_settings(request, definition)
+    is_new, record = await service_of(request).engine.change(name, define)
     return await _summary(request, name, record, 201 if is_new else 200)
 
 
 @router.patch("/estimators/{name}", response_model=replies.Summary, openapi_extra=_CHANGES)
 async def change_estimator(request: Request, name: Name) -> Response:
     """Changes settings from now on, and keeps the data."""
-    job = partial(lifecycle.change_settings, await read_schema(request, Changes))
+    changes = await read_schema(request, Changes)
+    _note_settings(request, changes)
+    job = partial(lifecycle.change_settings, changes)
     return await _summary(request, name, await service_of(request).engine.change(name, job))
 
 

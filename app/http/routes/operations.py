@@ -9,7 +9,8 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from app.errors import Unavailable
+from app import access
+from app.errors import Forbidden, Unavailable
 from app.http import queries
 from app.http.replies import json_response
 from app.http.routes.parameters import service_of
@@ -48,6 +49,8 @@ async def read_metrics(request: Request, query: Annotated[MetricsQuery, Query()]
     """The service's counters, summed over its workers. With `match` or `tag`, those estimators' values instead."""
     service = service_of(request)
     if query.match is None and not query.tag:
+        if access.scope():
+            raise Forbidden("the service's own counters need a token without a pattern; add match= for estimators")
         return Response(service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
     if service.not_open:
         raise Unavailable(service.not_open)

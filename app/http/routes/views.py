@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
+from app import access
 from app.errors import BadInput, ServiceError, Unavailable
 from app.http import queries
 from app.http.openapi import json_body
@@ -82,7 +83,7 @@ async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | No
     last_sent = monotonic()
     try:
         async for change in changes:
-            if service.is_stopping:
+            if service.is_stopping or access.caller.get().is_revoked:
                 return
             if change is not None:
                 name, summary = change
@@ -108,6 +109,7 @@ async def stream_events(request: Request, query: Annotated[EventsQuery, Query()]
     if query.names is not None and query.match is not None:
         raise BadInput("give either `names` or `match`")
     names = None if query.names is None else queries.split_names(query.names)
+    access.require_all(names or ())
     if names is None:
         await watched_names(service.engine, wanted)
     changes = watch(service.engine, wanted, names, query.level)
@@ -117,7 +119,11 @@ async def stream_events(request: Request, query: Annotated[EventsQuery, Query()]
 @router.get("/rejects", response_model=list[replies.LoggedReject], tags=["observations"])
 async def list_rejects(request: Request, query: Annotated[RejectsQuery, Query()]) -> Response:
     """The latest refused rows and requests, newest first."""
-    return json_response([msgspec.Raw(entry) for entry in await service_of(request).store.rejects(query.limit)])
+    scope = access.scope()
+    entries = await service_of(request).store.rejects(REJECTS_KEPT if scope else query.limit)
+    if scope:
+        entries = [entry for entry in entries if (name := msgspec.json.decode(entry)["name"]) and scope.matches(name)]
+    return json_response(list(map(msgspec.Raw, entries[: query.limit])))
 
 
 @router.post(
@@ -135,5 +141,6 @@ async def report_rejects(request: Request) -> None:
         return [Reject(**validate(Undeliverable, each).model_dump()) for each in document[:KEPT_PER_REQUEST]]
 
     rejects, service = await read_json(request, read), service_of(request)
+    access.require_all(reject.name for reject in rejects if reject.name)
     service.metrics.rows["rejected"] += len(rejects)
     await record_rejects(service.store, rejects)

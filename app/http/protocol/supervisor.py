@@ -1,0 +1,25 @@
+"""Uvicorn's supervisor of several workers, which on SIGHUP has them reload the settings file in place."""
+
+import os
+import signal
+from collections.abc import Callable
+
+from uvicorn import Config
+from uvicorn.supervisors.multiprocess import Multiprocess
+
+
+class Supervisor(Multiprocess):
+    """`reload` says whether the file is good. Without one, SIGHUP restarts the workers in turn."""
+
+    def __init__(self, config: Config, reload: Callable[[], bool] | None) -> None:
+        super().__init__(config, [config.bind_socket()])
+        self._reload = reload
+
+    def handle_hup(self) -> None:
+        if self._reload is None:
+            super().handle_hup()
+        elif self._reload():
+            # A worker that is still starting dies of the signal, and its replacement starts with the new file.
+            for process in self.processes:
+                if process.pid is not None and process.exitcode is None:
+                    os.kill(process.pid, signal.SIGHUP)
