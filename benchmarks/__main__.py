@@ -10,6 +10,7 @@ SUITES = {
     "headline": ("headline", "run"),
     "calls": ("calls", "run"),
     "fairness": ("fairness", "run"),
+    "groups": ("groups", "run"),
     "kinds": ("kinds", "run"),
     "pipelines": ("pipelines", "run"),
     "scale": ("scale", "run"),

@@ -7,13 +7,15 @@ from estimators.errors import BadRow, BadSpecification, BadState, EstimatorError
 
 if TYPE_CHECKING:
     from estimators.estimator import Estimator, choose, compare
+    from estimators.groups import pool, rank
     from estimators.kinds import KINDS
 else:
     # Reading a file needs only this package's rows and errors, and should not wait for SciPy.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'estimators' has no attribute {name!r}")
-        return getattr(import_module("estimators.kinds" if name == "KINDS" else "estimators.estimator"), name)
+        module = {"KINDS": "kinds", "pool": "groups", "rank": "groups"}.get(name, "estimator")
+        return getattr(import_module(f"estimators.{module}"), name)
 
     def __dir__() -> list[str]:
         return [*globals(), *__all__]
@@ -30,4 +32,6 @@ __all__ = [
     "Unanswerable",
     "choose",
     "compare",
+    "pool",
+    "rank",
 ]

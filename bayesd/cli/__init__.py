@@ -10,6 +10,7 @@ from bayesd.cli.consume import consume
 from bayesd.cli.demo import demo
 from bayesd.cli.estimators import create, delete, list_
 from bayesd.cli.feed import feed
+from bayesd.cli.groups import pool, rank, table
 from bayesd.cli.questions import compare, predict
 from bayesd.cli.serve import serve
 from bayesd.cli.show import show
@@ -44,5 +45,21 @@ def main() -> None:
     _prefer_own_packages()
 
 
-for command in (serve, create, feed, consume, show, list_, predict, compare, delete, demo, dump, restore):
+for command in (
+    serve,
+    create,
+    feed,
+    consume,
+    show,
+    list_,
+    predict,
+    compare,
+    table,
+    pool,
+    rank,
+    delete,
+    demo,
+    dump,
+    restore,
+):
     main.add_command(command)

@@ -9,7 +9,7 @@ import click
 
 from bayesd.cli.calling import Failure, with_client
 from bayesd.cli.parameters import json_flag, level_option, read_settings, tags_option
-from bayesd.cli.text import columns, compact, inert, interval_cells, percent, say, say_json
+from bayesd.cli.text import columns, first_estimate, inert, percent, say, say_json
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -125,15 +125,7 @@ def list_(
 
 
 def _row(summary: "Summary") -> tuple[str, ...]:
-    start = summary["name"], summary["kind"], f"{summary['n']:,}"
-    for quantity, estimate in summary["estimates"].items():
-        cells = [estimate["value"], estimate["lower"], estimate["upper"]]
-        while isinstance(first := cells[0], dict | list) and first:
-            # The likeliest label, or the first entry.
-            key: Any = max(first, key=lambda label: first[label] or 0) if isinstance(first, dict) else 0
-            quantity, cells = f"{quantity}[{key}]", [cell and cell[key] for cell in cells]
-        return *start, quantity, *(interval_cells(*cells) if first not in ({}, []) else (compact(None), ""))
-    return *start, "", "", ""
+    return summary["name"], summary["kind"], f"{summary['n']:,}", *first_estimate(summary)
 
 
 @click.command(short_help="Delete estimators or templates.")

@@ -7,7 +7,7 @@ import click
 from bayesd.cli import plots
 from bayesd.cli.calling import with_client
 from bayesd.cli.parameters import features_option, json_flag, level_option, read_cell
-from bayesd.cli.text import UNDEFINED, columns, compact, interval_cells, number, percent, say, say_json
+from bayesd.cli.text import UNDEFINED, chance, columns, compact, interval_cells, number, percent, say, say_json
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -95,16 +95,9 @@ def compare(client: "Client", names: tuple[str, ...], as_json: bool, **question:
                 arm["name"],
                 f"{arm['n']:,}",
                 *interval_cells(estimate["value"], estimate["lower"], estimate["upper"]),
-                _chance(arm["probability_best"]),
+                chance(arm["probability_best"]),
                 number(arm["expected_loss"]),
                 *(("baseline", "") if arm["name"] == comparison["baseline"] else (gains[0], " to ".join(gains[1:]))),
             )
         )
     return say(*columns(rows, "<>><>>><"), *(f"Note: {note}" for note in comparison["notes"]))
-
-
-def _chance(probability: float | None) -> str:
-    """Never rounded to a certainty."""
-    if probability is None:
-        return UNDEFINED
-    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"

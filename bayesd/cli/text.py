@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -51,6 +51,24 @@ def interval_cells(value: float | None, lower: float | None, upper: float | None
 
 def percent(share: float) -> str:
     return f"{share * 100:.10g}%"
+
+
+def chance(probability: float | None) -> str:
+    """A probability as a percentage that is never rounded to a certainty."""
+    if probability is None:
+        return UNDEFINED
+    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"
+
+
+def first_estimate(summary: Mapping[str, Any]) -> tuple[str, str, str]:
+    """The name, value and interval of a summary's first estimate: of its likeliest label, or its first entry."""
+    for quantity, estimate in summary["estimates"].items():
+        cells = [estimate["value"], estimate["lower"], estimate["upper"]]
+        while isinstance(first := cells[0], dict | list) and first:
+            key: Any = max(first, key=lambda label: first[label] or 0) if isinstance(first, dict) else 0
+            quantity, cells = f"{quantity}[{key}]", [cell and cell[key] for cell in cells]
+        return quantity, *(interval_cells(*cells) if first not in ({}, []) else (UNDEFINED, ""))
+    return "", "", ""
 
 
 def compact(data: Any, room: int = 6) -> str:

@@ -86,15 +86,13 @@ class Specified(Shape):
     expire_after: float | None
 
 
-class Summary(Specified):
-    """What an estimator knows. Some kinds add fields of their own."""
+class Findings(Shape):
+    """What some rows say under a model. The model's own fields come with them, and some kinds add more."""
 
-    name: Annotated[str, Example("signup")]
     n: Annotated[int, Example(3)]
     """Accepted rows."""
     total_weight: Annotated[float, Example(3)]
     """Their sum, after weights and forgetting."""
-    updated_at: Annotated[str, Example("2027-01-02T10:00:00Z")]
     level: Annotated[float, Example(0.95)]
     features: NotRequired[list[str]]
     estimates: dict[str, Interval]
@@ -104,6 +102,13 @@ class Summary(Specified):
     """Bounds the next observation. Null where that needs `x`, or is a label."""
     last: Last | None
     notes: list[str]
+
+
+class Summary(Specified, Findings):
+    """What an estimator knows. Some kinds add fields of their own."""
+
+    name: Annotated[str, Example("signup")]
+    updated_at: Annotated[str, Example("2027-01-02T10:00:00Z")]
 
 
 class Listing(Shape):
@@ -215,6 +220,43 @@ class Comparison(Shape):
 
 class Choices(Shape):
     choices: Annotated[list[str], Example(["signup"])]
+
+
+class Pool(Shape):
+    tags: Annotated[dict[str, str], Example({"site": "a"})]
+    """The group's values of the tags in `by`. A tag that its estimators lack is left out."""
+    estimators: int
+    summary: Findings
+
+
+class Pools(Shape):
+    groups: list[Pool]
+
+
+class Ranked(Shape):
+    name: Annotated[str, Example("sales.leeds")]
+    n: int
+    raw: Annotated[float | None, Example(0.5)]
+    """From its own rows alone."""
+    value: Annotated[float | None, Example(0.061)]
+    """The posterior mean, under the group's prior."""
+    lower: Annotated[float | None, Example(0.033)]
+    upper: Annotated[float | None, Example(0.097)]
+    probability_above_typical: Annotated[float | None, Example(0.72)]
+
+
+class Ranking(Shape):
+    of: Annotated[str | None, Example("probability")]
+    best: Annotated[str, Example("highest")]
+    level: Annotated[float, Example(0.95)]
+    estimators: int
+    """How many match, and so made the prior."""
+    prior: Annotated[dict[str, Any] | None, Example({"family": "beta", "alpha": 10, "beta": 190})]
+    """To be given to a template as it is. Null while the data cannot give one."""
+    typical: Annotated[float | None, Example(0.05)]
+    """The prior's mean."""
+    items: list[Ranked]
+    notes: list[str]
 
 
 class TableRow(Shape):

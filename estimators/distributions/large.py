@@ -150,3 +150,9 @@ def _bisect_beta(alpha: Numbers, beta: Numbers, probability: Numbers) -> Numbers
         below = beta_below(alpha, beta, special.expit(logit), special.expit(-logit))
         logit = logit + where(below < probability, step, -step)
     return special.expit(logit)
+
+
+def log_multichoose(shape: Numbers, count: Numbers) -> Numbers:
+    """log(Γ(shape + count) / (Γ(shape) count!)) for positive arguments, with terms no larger than the smaller needs."""
+    entropy = count * np.log1p(shape / count) + (shape - 1) * np.log1p(count / shape)
+    return entropy + _log_peak(shape) + _log_peak(count) - _log_peak(shape + count)

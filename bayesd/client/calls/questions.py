@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
 from bayesd.client import replies
-from bayesd.client.calls.base import Calls, Search, Tags, estimator_path, matching
+from bayesd.client.calls.base import Calls, Tags, estimator_path, matching
 from bayesd.client.encoding import by_name, encode, plain
 from bayesd.client.errors import BadInput
 from bayesd.client.events import follow
@@ -89,10 +89,6 @@ class QuestionCalls(Calls):
         """Thompson sampling: `count` independent choices."""
         asked = {"names": names, "match": match, "of": of, "best": best, "x": by_name(x), "count": count}
         return cast(list[str], self._call("POST", "/v1/choose", body=encode(_given(asked)))["choices"])
-
-    def table(self, match: str | None = None, *, tags: Tags = None, **search: Unpack[Search]) -> list[replies.TableRow]:
-        """A flat row for each quantity of each estimator, ready for `pandas.DataFrame`."""
-        return cast(list[replies.TableRow], self._ask("/v1/table", **matching(match, tags), **search))
 
     def events(
         self,

@@ -1,0 +1,44 @@
+"""Asking about all the estimators that match: as a table, pooled, or ranked."""
+
+from collections.abc import Iterable
+from typing import Unpack, cast
+
+from bayesd.client import replies
+from bayesd.client.calls.base import Calls, Search, Tags, matching
+from bayesd.client.calls.questions import Best
+
+
+class GroupCalls(Calls):
+    def table(
+        self,
+        match: str | None = None,
+        *,
+        tags: Tags = None,
+        of: str | None = None,
+        sort: str | None = None,
+        limit: int | None = None,
+        **search: Unpack[Search],
+    ) -> list[replies.TableRow]:
+        """A flat row for each quantity of each estimator, ready for `pandas.DataFrame`. `sort="-value"` descends."""
+        query = {**matching(match, tags), "of": of, "sort": sort, "limit": limit, **search}
+        return cast(list[replies.TableRow], self._call("GET", "/v1/table", query=query))
+
+    def pool(
+        self, match: str | None = None, *, tags: Tags = None, by: str | Iterable[str] = (), level: float | None = None
+    ) -> replies.Pools:
+        """The summary of all their rows together or, with `by`, one for each value of those tags."""
+        query = {**matching(match, tags), "by": [by] if isinstance(by, str) else list(by), "level": level}
+        return cast(replies.Pools, self._call("GET", "/v1/pool", query=query))
+
+    def rank(
+        self,
+        match: str | None = None,
+        *,
+        tags: Tags = None,
+        best: Best = "highest",
+        limit: int | None = None,
+        level: float | None = None,
+    ) -> replies.Ranking:
+        """The first 100, or `limit`, under a prior that is fitted to them all."""
+        query = {**matching(match, tags), "best": best, "limit": limit, "level": level}
+        return cast(replies.Ranking, self._call("GET", "/v1/rank", query=query))
