@@ -57,7 +57,7 @@ def prepare(name: str, base: Record | None, jobs: list[Job], known_ids: dict[byt
     if operation.head is None:
         return Prepared(base, operation, jobs, results, base)
     if (finished := time()) - jobs[0].since > _PATIENCE:
-        operation.claim = Lease(jobs[0].since, _SHORTEST_TURN + 3 * (finished - started))
+        operation.lease = Lease(jobs[0].since, _SHORTEST_TURN + 3 * (finished - started))
     return Prepared(base, operation, jobs, results, transaction.record)
 
 

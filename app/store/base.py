@@ -1,18 +1,23 @@
 """What the engine needs of a store: compare-and-set over opaque bytes.
 
-Under each name a store keeps a head, whose first bytes are its revision, and three things beside it: parts (the pages
-of a big state), points (history) and ids (what has been counted). They change together or not at all.
+Under each name a store keeps a head, whose first bytes are its revision, and beside it parts (the pages of a big
+state), points (history), ids (what has been counted) and tags. They change together or not at all. A head is either
+replaced whole, or appended to, which costs only the bytes that are new.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from app.errors import ServiceError
 
+Item = TypeVar("Item")
+
 REVISION_BYTES = 8
+STAMP_BYTES = 17
+"""The start of a head that an append replaces, the revision first."""
 ABSENT = b""
 """The revision, and the head, of a name that holds nothing."""
 INTERNAL_PREFIX = "/"
@@ -26,8 +31,8 @@ class StoreOptions(Struct, frozen=True, kw_only=True):
     max_estimators: int = 10_000_000
     id_seconds: float = 3600.0
     """How long an id counts as seen."""
-    max_ids: int = 200_000
-    """Ids kept per name. The oldest go first, and among equals the lowest in byte order."""
+    max_ids: int = 10_000_000
+    """Ids that a name may hold within `id_seconds`. A commit that would pass this is refused."""
     timeout: float = 3.0
     """Seconds that a call may take, resending included, before it is `Unavailable`."""
     replicas: int = 0
@@ -49,13 +54,21 @@ class Attachments(Struct, gc=False):
     """Distinct ids to remember. If any is already there (and `wipe` is not set), nothing is written: see `Seen`."""
     expires_at: float | None = None
     """When `expired` should start to list the name: 0 for never, None to leave it as it is."""
+    tags: Collection[bytes] = ()
+    """Of one length. `names` finds the name by each, until it is dropped, as a deletion too must do."""
+    dropped_tags: Collection[bytes] = ()
+    staging: str = ""
+    """A token. With no head, the ids are staged under it: stored, but hidden."""
+    staged: int = 0
+    """How many ids this commit reveals. If the token no longer holds that many, the outcome is `Wait`."""
 
 
 class Lease(Struct, gc=False):
-    """A request for a turn, from a writer that keeps losing.
+    """A request for a name to be reserved, from a writer whose compare-and-set keeps failing.
 
-    If the write loses, the name is reserved for this store object for `seconds` or until it next writes there, unless
-    another's claim with an earlier `since` holds. Others' writes meanwhile get `Wait`. Safety never rests on this.
+    If the write loses, or only stages ids, the name is reserved for this store object for `seconds` or until it
+    next writes there, unless another's lease with an earlier `since` holds. Others' writes meanwhile get `Wait`.
+    Safety never rests on this.
     """
 
     since: float
@@ -72,7 +85,31 @@ class Operation(Struct, gc=False):
     held_parts: Collection[bytes] = ()
     """Parts that the caller has, which `Stale` leaves out."""
     attachments: Attachments | None = None
-    claim: Lease | None = None
+    lease: Lease | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.head is not None or bool(self.attachments and self.attachments.staging)
+
+
+class Appends(Struct, gc=False):
+    """For each of some distinct names: if its head starts with the `expected` stamp, add the entry to its end."""
+
+    stamp: bytes
+    """Replaces the start of each head that is appended to."""
+    names: Sequence[str]
+    expected: Sequence[bytes]
+    entries: Sequence[bytes]
+    ids: Sequence[Sequence[bytes]] | None = None
+    """A few distinct ids, all of one length, to remember with each entry. A name that holds any is left alone."""
+
+    def taken(self, positions: Sequence[int]) -> "Appends":
+        def take(column: Sequence[Item]) -> list[Item]:
+            return [column[at] for at in positions]
+
+        return Appends(
+            self.stamp, take(self.names), take(self.expected), take(self.entries), self.ids and take(self.ids)
+        )
 
 
 class Stale(Struct, gc=False):
@@ -91,11 +128,11 @@ class Seen(Struct, gc=False):
 
 
 class Wait(Struct, gc=False):
-    """Nothing was written; try again shortly. It is another writer's turn."""
+    """Nothing was written; try again shortly. Another writer holds the lease."""
 
 
 Outcome: TypeAlias = Stale | Seen | Wait | ServiceError | None
-"""None is success, and `TooLarge` a store that holds `max_estimators`. After `Unavailable` a write may have counted."""
+"""None is success, and `TooLarge` a limit of `StoreOptions`. After `Unavailable` a write may have counted."""
 
 
 class Store(ABC):
@@ -130,8 +167,12 @@ class Store(ABC):
         """
 
     @abstractmethod
-    async def names(self, prefix: str, after: str, limit: int) -> list[str]:
-        """The first `limit` names that start with `prefix` and sort after `after`, by code point."""
+    async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
+        """Appends durably, each at most once. Returns the positions that failed: None if nothing was written."""
+
+    @abstractmethod
+    async def names(self, prefix: str, after: str, limit: int, tag: bytes | None = None) -> list[str]:
+        """The first `limit` names that start with `prefix`, sort after `after` by code point, and have the tag."""
 
     @abstractmethod
     async def count(self) -> int: ...
@@ -150,6 +191,9 @@ class Store(ABC):
     @abstractmethod
     async def expired(self, now: float, limit: int) -> list[str]:
         """Up to about `limit` names whose `expires_at` has passed."""
+
+    async def tidy(self) -> None:  # noqa: B027
+        """Frees space that no commit would. Called every few seconds."""
 
     @abstractmethod
     async def add_rejects(self, rejects: Sequence[bytes]) -> None:

@@ -1,14 +1,20 @@
 """What every store decides in the same way."""
 
 from app.errors import TooLarge, Unavailable
-from app.store.base import ABSENT, INTERNAL_PREFIX, Attachments, Operation, StoreOptions
-
-_DELETION = Attachments(wipe=True, expires_at=0)
+from app.store.base import ABSENT, INTERNAL_PREFIX, STAMP_BYTES, Attachments, Operation, StoreOptions
 
 
 def attachments_of(operation: Operation) -> Attachments | None:
     """A deletion takes everything with it."""
-    return _DELETION if operation.head == ABSENT else operation.attachments
+    attachments = operation.attachments
+    if operation.head != ABSENT:
+        return attachments
+    return Attachments(wipe=True, expires_at=0, dropped_tags=attachments.dropped_tags if attachments else ())
+
+
+def joined(head: bytes | None, stamp: bytes | None, log: bytes | None) -> bytes:
+    """A head as it is after its appends, which stores keep apart from it."""
+    return b"".join((stamp, head[STAMP_BYTES:], log)) if head and stamp and log else head or ABSENT
 
 
 def is_counted(name: str) -> bool:
@@ -21,6 +27,13 @@ def creates_estimator(operation: Operation) -> bool:
 
 def store_is_full(options: StoreOptions) -> TooLarge:
     return TooLarge(f"the store holds its limit of {options.max_estimators:,} estimators: delete some, or raise it")
+
+
+def too_many_ids(options: StoreOptions) -> TooLarge:
+    return TooLarge(
+        f"the estimator remembers its limit of {options.max_ids:,} event ids and keys within {options.id_seconds:g} s: "
+        "send fewer, lower `id_seconds`, or use source= and offset="
+    )
 
 
 def not_open() -> Unavailable:

@@ -16,9 +16,9 @@ def new_head(body: bytes = b"state") -> bytes:
     return os.urandom(REVISION_BYTES) + body
 
 
-def write(name: str, over: bytes = ABSENT, body: bytes = b"state", claim: Lease | None = None, **attached) -> Operation:
+def write(name: str, over: bytes = ABSENT, body: bytes = b"state", lease: Lease | None = None, **attached) -> Operation:
     attachments = Attachments(**attached) if attached else None
-    return Operation(name, over[:REVISION_BYTES], new_head(body), attachments=attachments, claim=claim)
+    return Operation(name, over[:REVISION_BYTES], new_head(body), attachments=attachments, lease=lease)
 
 
 def check(name: str, head: bytes = ABSENT, held_parts=()) -> Operation:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import time
 from functools import partial
 
@@ -9,7 +10,20 @@ import pytest
 
 from app.errors import TooLarge, Unavailable
 from app.store import StoreOptions, connect
-from app.store.base import ABSENT, REJECTS_KEPT, REVISION_BYTES, Attachments, Lease, Operation, Seen, Stale, Wait
+from app.store.base import (
+    ABSENT,
+    REJECTS_KEPT,
+    REVISION_BYTES,
+    STAMP_BYTES,
+    Appends,
+    Attachments,
+    Lease,
+    Operation,
+    Seen,
+    Stale,
+    Wait,
+)
+from app.store.staging import IDS_PER_PART, exchange_in_parts
 from tests.store.support import check, delete, eventually, increment, new_head, one, put, put_all, run, totals, write
 
 pytestmark = pytest.mark.anyio
@@ -189,15 +203,102 @@ async def test_ids_belong_to_one_name(store):
     assert await store.ids("b") == [b"i"]
 
 
-async def test_the_oldest_and_then_the_lowest_ids_go_first(another):
+async def test_ids_beyond_the_limit_are_refused_and_none_is_forgotten(another):
     store = await another(max_ids=3)
     head = await put(store, "a", ids=[b"z", b"y"])
-    head = await put(store, "a", head, ids=[b"b", b"a"])
-    assert await store.ids("a") == [b"z", b"a", b"b"]
-    head = await put(store, "a", head, ids=[b"y"])
-    assert await store.ids("a") == [b"a", b"b", b"y"]
-    await put(store, "a", head, ids=[b"4", b"1", b"3", b"2"])
-    assert await store.ids("a") == [b"2", b"3", b"4"]
+    assert isinstance(await one(store, write("a", head, ids=[b"b", b"a"])), TooLarge)
+    await put(store, "a", head, ids=[b"a"])
+    assert await store.ids("a") == [b"y", b"z", b"a"]
+
+
+def stage(name, head, token, ids, lease=None):
+    return Operation(name, head[:REVISION_BYTES], attachments=Attachments(ids=ids, staging=token), lease=lease)
+
+
+async def test_staged_ids_are_hidden_until_their_commit(store):
+    head = await put(store, "a", ids=[b"i"])
+    assert await one(store, stage("a", head, "t", [b"j", b"i"])) == Seen([b"i"])
+    for ids in ([b"j"], [b"k"]):
+        assert await one(store, stage("a", head, "t", ids)) is None
+    assert await one(store, stage("a", head, "abandoned", [b"l"])) is None
+    assert await store.ids("a") == [b"i"]
+    head = await put(store, "a", head, staging="t", staged=2)
+    assert await one(store, write("a", head, ids=[b"k", b"l"])) == Seen([b"k"])
+    await put(store, "a", head, ids=[b"l"])
+    assert await store.ids("a") == [b"i", b"j", b"k", b"l"]
+
+
+async def test_a_commit_waits_if_another_writer_took_a_staged_id(store):
+    head = await put(store, "a")
+    assert await one(store, stage("a", head, "first", [b"i", b"j"])) is None
+    assert await one(store, stage("a", head, "second", [b"j"])) is None
+    assert await one(store, write("a", head, staging="first", staged=2)) == Wait()
+    await put(store, "a", head, staging="second", staged=1)
+    assert await store.ids("a") == [b"j"]
+
+
+async def test_many_ids_commit_in_parts_or_not_at_all(store):
+    ids = [b"%05d" % number for number in range(3 * IDS_PER_PART + 7)]
+    head = await put(store, "a", ids=[ids[IDS_PER_PART], ids[-1]])
+    refused = await exchange_in_parts(store, store.lane("a"), write("a", head, ids=ids))
+    assert refused == Seen([ids[IDS_PER_PART], ids[-1]]) and len(await store.ids("a")) == 2
+    operation = write("a", head, ids=sorted(set(ids) - set(refused.ids)))
+    assert await exchange_in_parts(store, store.lane("a"), operation) is None
+    assert (await store.heads(["a"]), sorted(await store.ids("a"))) == ([operation.head], ids)
+
+
+def appends(heads, entry, ids=None):
+    expected = [head[:STAMP_BYTES].ljust(STAMP_BYTES) for head in heads.values()]
+    return Appends(os.urandom(STAMP_BYTES), list(heads), expected, [entry] * len(heads), ids)
+
+
+async def test_an_append_replaces_the_stamp_and_extends_the_head(store):
+    a, b = [await put(store, name, body=EVERY_BYTE) for name in "ab"]
+    first = appends({"a": a, "b": a, "absent": a}, EVERY_BYTE)
+    assert await store.append(first) == {1: None, 2: None}
+    second = appends({"a": first.stamp, "b": b}, b"\0more")
+    assert await store.append(second) == {}
+    longer = second.stamp + a[STAMP_BYTES:] + EVERY_BYTE + b"\0more"
+    assert await store.heads(["a", "b"]) == [longer, second.stamp + b[STAMP_BYTES:] + b"\0more"]
+    assert await run(store, write("a", a), check("b", second.stamp)) == [Stale(longer), None]
+    head = await put(store, "a", longer)
+    assert await one(store, delete("b", second.stamp)) is None
+    assert await store.heads(["a", "b"]) == [head, ABSENT]
+
+
+async def test_many_appends_keep_their_positions(store):
+    names = [f"n{number}" for number in range(6000)]
+    operations = [write(name, body=b"long enough") for name in names]
+    await run(store, *operations)
+    heads = {each.name: each.head if at % 7 else b"other" for at, each in enumerate(operations)}
+    assert await store.append(appends(heads, b"+")) == dict.fromkeys(range(0, 6000, 7))
+    assert [head.endswith(b"+") for head in await store.heads(names)] == [bool(at % 7) for at in range(6000)]
+
+
+async def test_an_append_remembers_its_ids_unless_one_is_held(store):
+    heads = {name: await put(store, name, body=EVERY_BYTE, ids=[b"i"]) for name in "abc"}
+    assert await store.append(appends(heads, b"+", [[b"j", b"i"], [b"j", b"k"], []])) == {0: None}
+    assert [await store.ids(name) for name in "abc"] == [[b"i"], [b"i", b"j", b"k"], [b"i"]]
+
+
+async def test_an_append_respects_a_lease(store, another):
+    head = await put(store, "a", body=EVERY_BYTE)
+    assert await one(await another(), write("a", lease=Lease(1.0, LONG))) == Stale(head)
+    assert await store.append(appends({"a": head}, b"+")) == {0: None}
+
+
+async def test_names_are_found_by_their_tags(store):
+    heads = {
+        name: await put(store, name, tags=[b"x", b"\xff"] if name != "ab" else [b"y"])
+        for name in ("a", "ab", "ac", "b")
+    }
+    assert await store.names("", "", 9, b"\xff") == ["a", "ac", "b"]
+    assert await store.names("a", "a", 9, b"x") == ["ac"]
+    await put(store, "a", heads["a"], tags=[b"y"], dropped_tags=[b"x"])
+    assert (
+        await one(store, Operation("b", heads["b"][:8], ABSENT, attachments=Attachments(dropped_tags=[b"x"]))) is None
+    )
+    assert [await store.names("", "", 9, tag) for tag in (b"x", b"y")] == [["ac"], ["a", "ab"]]
 
 
 async def test_ids_stop_counting_after_their_time(another):
@@ -267,38 +368,38 @@ async def test_the_limit_refuses_only_new_estimators(another):
     assert await store.count() == 3
 
 
-async def test_a_claim_that_loses_gets_the_next_turn(store, another):
+async def test_a_lease_that_loses_reserves_the_name(store, another):
     other = await another()
     head = await put(other, "a")
-    assert await one(store, write("a", claim=Lease(1.0, LONG))) == Stale(head)
+    assert await one(store, write("a", lease=Lease(1.0, LONG))) == Stale(head)
     assert await one(other, write("a", head)) == Wait()
     assert await one(other, delete("a", head)) == Wait()
-    assert await one(other, write("a", head, claim=Lease(2.0, LONG))) == Wait()
+    assert await one(other, write("a", head, lease=Lease(2.0, LONG))) == Wait()
     assert await one(other, check("a", head)) is None
     await put(other, "b")
     head = await put(store, "a", head)
     await put(other, "a", head)
 
 
-async def test_an_earlier_claim_takes_the_turn(store, another):
+async def test_an_earlier_lease_takes_over(store, another):
     other = await another()
     head = await put(other, "a")
-    assert await one(store, write("a", claim=Lease(1_800_000_000.002, LONG))) == Stale(head)
-    assert await one(other, write("a", claim=Lease(1_800_000_000.001, LONG))) == Stale(head)
-    assert await one(store, write("a", head, claim=Lease(1_800_000_000.002, LONG))) == Wait()
+    assert await one(store, write("a", lease=Lease(1_800_000_000.002, LONG))) == Stale(head)
+    assert await one(other, write("a", lease=Lease(1_800_000_000.001, LONG))) == Stale(head)
+    assert await one(store, write("a", head, lease=Lease(1_800_000_000.002, LONG))) == Wait()
     await put(other, "a", head)
 
 
-async def test_a_claim_that_wins_reserves_nothing(store, another):
-    operation = write("a", claim=Lease(1.0, LONG))
+async def test_a_lease_that_wins_reserves_nothing(store, another):
+    operation = write("a", lease=Lease(1.0, LONG))
     assert await one(store, operation) is None
     assert await one(await another(), write("a", operation.head)) is None
 
 
-async def test_a_turn_runs_out(store, another):
+async def test_a_lease_runs_out(store, another):
     other = await another()
     a, b = await put_all(other, ["a", "b"])
-    outcomes = await run(store, write("a", claim=Lease(1.0, 0.05)), write("b", claim=Lease(1.0, LONG)))
+    outcomes = await run(store, write("a", lease=Lease(1.0, 0.05)), write("b", lease=Lease(1.0, LONG)))
     assert outcomes == [Stale(a), Stale(b)]
 
     async def written():

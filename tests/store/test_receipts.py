@@ -65,10 +65,10 @@ async def test_counts_are_exact_while_replies_are_lost(open_store, proxy, store)
 
 async def test_a_late_copy_of_a_write_that_lost_cannot_win(store, direct, proxy):
     head = await put(direct, "a")
-    assert await one(direct, write("a", claim=Lease(1.0, 600))) == Stale(head)
+    assert await one(direct, write("a", lease=Lease(1.0, 600))) == Stale(head)
     proxy.hold_next = 1
     assert await one(store, write("a", head)) == Wait()
-    # The holder's write ends its turn, and here keeps the revision, so only the receipt stands in the way.
+    # The holder's write ends its lease, and here keeps the revision, so only the receipt stands in the way.
     same = write("a", head)
     same.head = head
     assert await one(direct, same) is None

@@ -22,17 +22,32 @@ def user_url(server, *rules):
 
 async def test_the_stored_keys(open_store, server):
     head = await put(
-        await open_store(server.url), "a", parts={b"p": b"1"}, points={7: b"x"}, ids=[b"i"], expires_at=5.0
+        await open_store(server.url),
+        "a",
+        parts={b"p": b"1"},
+        points={7: b"x", 8: bytes(65)},
+        ids=[b"i"],
+        expires_at=5.0,
     )
     client, base = server.client, "bayesd:{10}:"
-    assert client.get(f"{base}layout") == b"version 1, shards 1"
+    assert client.get(f"{base}layout") == b"version 2, shards 1"
     assert client.get(f"{base}h:a") == head
     assert client.hgetall(f"{base}parts:a") == {b"p": b"1"}
-    assert client.hgetall(f"{base}points:a") == {b"7": b"x"}
+    assert client.hgetall(f"{base}short-points:a") == {b"7": b"x"}
+    assert client.hgetall(f"{base}points:a") == {b"8": bytes(65)}
     assert client.zrange(f"{base}ids:a", 0, -1) == [b"i"]
-    assert 0 < client.ttl(f"{base}ids:a") <= 3600
+    assert 0 < client.ttl(f"{base}ids:a") <= 3660
     assert client.zrange(f"{base}names", 0, -1) == [b"a"]
     assert client.zscore(f"{base}expiry", "a") == 5.0
+
+
+async def test_a_large_set_of_ids_is_freed_once_all_have_expired(open_store, server):
+    store = await open_store(server.url)
+    await put(store, "a", ids=[b"%d" % number for number in range(21_000)])
+    await store.tidy()
+    assert len(server.client.keys("*ids*")) == 2
+    await (await open_store(server.url, id_seconds=1e-3)).tidy()
+    assert server.client.keys("*ids*") == []
 
 
 async def test_prefixes_and_databases_are_separate_stores(open_store, server):
@@ -48,13 +63,13 @@ async def test_prefixes_and_databases_are_separate_stores(open_store, server):
 async def test_a_later_layout_is_left_alone(open_store, server):
     store = await open_store(server.url)
     [key] = server.client.keys()
-    server.client.set(key, "version 2, shards 1")
+    server.client.set(key, "version 3, shards 1")
     assert [type(outcome) for outcome in await run(store, write("a"), check("b"))] == [UnknownFormat] * 2
     with pytest.raises(UnknownFormat):
         await store.check()
-    with pytest.raises(CannotStart, match="version 2"):
+    with pytest.raises(CannotStart, match="version 3"):
         await open_store(server.url)
-    assert (server.client.keys(), server.client.get(key)) == ([key], b"version 2, shards 1")
+    assert (server.client.keys(), server.client.get(key)) == ([key], b"version 3, shards 1")
 
 
 async def test_flushed_scripts_are_sent_again(open_store, server):

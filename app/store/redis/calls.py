@@ -1,4 +1,4 @@
-"""Operations as script calls, and replies as outcomes. lua/shard.lua describes the arguments."""
+"""Operations as script calls, and replies as outcomes. lua/operations.lua describes the arguments."""
 
 import math
 import struct
@@ -9,20 +9,35 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct, json
 
-from app.store.base import INTERNAL_PREFIX, Attachments, Lease, Operation, Outcome, Seen, Stale, StoreOptions, Wait
+from app.store.base import (
+    ABSENT,
+    INTERNAL_PREFIX,
+    Attachments,
+    Lease,
+    Operation,
+    Outcome,
+    Seen,
+    Stale,
+    StoreOptions,
+    Wait,
+)
 from app.store.redis import scripts
 from app.store.redis.layout import Keyspace, ShardKeys
 from app.store.redis.node import as_mapping
 from app.store.redis.receipts import Receipt, Receipts
 from app.store.redis.router import Call
 from app.store.redis.scripts import Script
-from app.store.rules import attachments_of, store_is_full
+from app.store.rules import attachments_of, joined, store_is_full, too_many_ids
 
 # Redis serves nobody else during a script. An operation is never split, so one with more values goes alone.
 _OPERATIONS_PER_CALL = 1000
 _VALUES_PER_CALL = 5000
 # JSON has no infinity, and Lua would hand Redis a much greater number in a form that fails in mid-commit.
 _HUGE = 10**12
+# A hash stays compact while none of its values is longer, so longer points go in a hash of their own.
+_SHORT_POINT_BYTES = 64
+# A large set of ids is freed in the background during this time, before its key expires.
+_ID_KEY_GRACE_MILLISECONDS = 60_000
 
 Span: TypeAlias = tuple[int, int] | None
 """The first and last position in ARGV."""
@@ -45,35 +60,44 @@ class _Extra(Struct, omit_defaults=True):
     """What only some operations have."""
 
     index: int
-    claim: Lease | None = None
+    lease: Lease | None = None
     held_parts: Span = None
     wipe: bool = False
     points_key: int = 0
     ids_key: int = 0
     parts: Span = None
     dropped_parts: Span = None
-    points: Span = None
+    long_points: Span = None
+    short_points: Span = None
     dropped_points: Span = None
     ids: Span = None
     expires_at: float | None = None
+    tags: Span = None
+    dropped_tags: Span = None
+    staging: str = ""
+    staged: int = 0
 
 
-class _CheckPlan(Struct):
+class Plan(Struct):
+    """A script's first argument."""
+
     layout: str
     count: int
-    extras: list[_Extra]
     id_milliseconds: int
-
-
-class _CommitPlan(_CheckPlan):
+    id_key_milliseconds: int
     writer: str
     number: int
     receipt_milliseconds: int
-    name_start: int
-    internal_prefix: str
-    room: int
     max_estimators: int
     max_ids: int
+    internal_prefix: str = INTERNAL_PREFIX
+    extras: list[_Extra] = []
+    room: int = 0
+    """How many estimators the call may create."""
+    id_bytes: int = 0
+
+    def encoded(self) -> bytes:
+        return json.encode(self)
 
 
 def id_milliseconds(options: StoreOptions) -> int:
@@ -93,7 +117,15 @@ class Calls:
         shard_of, sharded = self._layout.shard, self._layout.shards > 1
         groups: defaultdict[tuple[int, Script], list[int]] = defaultdict(list)
         for position, operation in enumerate(operations):
-            script = write if operation.head else check if operation.head is None else delete
+            script = (
+                write
+                if operation.head
+                else check
+                if not operation.writes
+                else delete
+                if operation.head == ABSENT
+                else write
+            )
             groups[shard_of(operation.name) if sharded else 0, script].append(position)
         return [
             ScriptCall(shard, script, chunk, [operations[position] for position in chunk])
@@ -101,36 +133,38 @@ class Calls:
             for chunk in _bounded(positions, operations)
         ]
 
+    def plan(self, count: int, receipt: Receipt | None) -> Plan:
+        options, receipts, milliseconds = self._options, self._receipts, id_milliseconds(self._options)
+        return Plan(
+            *(self._layout.record, count, milliseconds, milliseconds + _ID_KEY_GRACE_MILLISECONDS),
+            *(receipts.writer, receipt.number if receipt else 0, receipts.milliseconds),
+            *(options.max_estimators, min(options.max_ids, _HUGE)),
+        )
+
     def build(self, batch: ScriptCall, receipt: Receipt | None, room: int) -> Call:
         """`receipt` is None for checks. `room` is how many estimators the call may create."""
-        shard, operations, options = self._layout.keys[batch.shard], batch.operations, self._options
+        shard, operations = self._layout.keys[batch.shard], batch.operations
         names = [operation.name.encode() for operation in operations]
-        receipt_key = shard.receipt_prefix + (receipt.suffix if receipt else b"")
-        keys = [shard.layout, shard.names, shard.expiry, shard.claims, receipt_key]
-        keys += map(shard.head_prefix.__add__, names)
-        keys += map(shard.parts_prefix.__add__, names)
-        values = [b"", *[operation.expected for operation in operations]]
+        keys = [
+            *shard.opening(receipt.suffix if receipt else b""),
+            shard.names,
+            shard.expiry,
+            shard.tags,
+            shard.large_ids,
+        ]
+        for prefix in (shard.head_prefix, shard.log_prefix, shard.parts_prefix):
+            keys += map(prefix.__add__, names)
+        values = [b"", *names, *[operation.expected for operation in operations]]
         if receipt:
             values += [operation.head or b"" for operation in operations]
-        extras = [
+        plan = self.plan(len(names), receipt)
+        plan.room = room
+        plan.extras = [
             _extra(index, operation, shard, keys, values)
             for index, operation in enumerate(operations, 1)
-            if operation.attachments or operation.held_parts or operation.claim or batch.script is scripts.DELETE
+            if operation.attachments or operation.held_parts or operation.lease or batch.script is scripts.DELETE
         ]
-        plan = _CheckPlan(self._layout.record, len(names), extras, id_milliseconds(options))
-        if receipt:
-            plan = _CommitPlan(
-                *(plan.layout, plan.count, plan.extras, plan.id_milliseconds),
-                writer=self._receipts.writer,
-                number=receipt.number,
-                receipt_milliseconds=self._receipts.milliseconds,
-                name_start=len(shard.head_prefix) + 1,
-                internal_prefix=INTERNAL_PREFIX,
-                room=room,
-                max_estimators=options.max_estimators,
-                max_ids=min(options.max_ids, _HUGE),
-            )
-        values[0] = json.encode(plan)
+        values[0] = plan.encoded()
         return Call(batch.shard, [b"%d" % len(keys), *keys, *values], batch.script, batch.changes_data)
 
     def failures(self, batch: ScriptCall, call: Call) -> Iterable[tuple[int, Outcome]]:
@@ -141,10 +175,12 @@ class Calls:
 
     def _outcome(self, code: bytes, details: list[Any]) -> Outcome:
         if code == b"stale":
-            return Stale(details[0], as_mapping(details[2:]), details[1] or ())
+            return Stale(joined(*details[:3]), as_mapping(details[4:]) if len(details) > 4 else {}, details[3] or ())
         if code == b"seen":
             return Seen(details[0])
-        return Wait() if code == b"wait" else store_is_full(self._options)
+        if code == b"wait":
+            return Wait()
+        return store_is_full(self._options) if code == b"full" else too_many_ids(self._options)
 
 
 def _bounded(positions: list[int], operations: Sequence[Operation]) -> Iterator[list[int]]:
@@ -161,7 +197,7 @@ def _bounded(positions: list[int], operations: Sequence[Operation]) -> Iterator[
 
 
 def _size(of: Attachments) -> int:
-    return len(of.ids) + len(of.parts) + len(of.points) + len(of.dropped_parts) + len(of.dropped_points)
+    return len(of.ids) + len(of.parts) + len(of.points) + len(of.dropped_parts) + len(of.dropped_points) + len(of.tags)
 
 
 def _extra(index: int, operation: Operation, shard: ShardKeys, keys: list[bytes], values: list[bytes]) -> _Extra:
@@ -172,20 +208,31 @@ def _extra(index: int, operation: Operation, shard: ShardKeys, keys: list[bytes]
         values.extend(more)
         return (first, len(values)) if len(values) >= first else None
 
-    extra = _Extra(index, operation.claim)
+    extra = _Extra(index, operation.lease)
     if held := operation.held_parts:
         # Needed only after a conflict, so they travel as two strings and not as hundreds.
         extra.held_parts = span([struct.pack(f"<{len(held)}I", *map(len, held)), b"".join(held)])
     if attachments := attachments_of(operation):
         name = operation.name.encode()
-        keys += (shard.points_prefix + name, shard.ids_prefix + name)
-        extra.points_key, extra.ids_key = len(keys) - 1, len(keys)
-        extra.wipe = attachments.wipe
+        extra.points_key, extra.ids_key = len(keys) + 1, len(keys) + 3
+        keys += (shard.points_prefix + name, shard.short_points_prefix + name)
+        if attachments.ids or attachments.staging or attachments.wipe:
+            keys += (shard.ids_prefix + name, shard.staged_prefix + name)
+            extra.wipe, extra.staging, extra.staged = attachments.wipe, attachments.staging, attachments.staged
+            extra.ids = span(attachments.ids)
         if attachments.expires_at is not None:
             extra.expires_at = float(min(attachments.expires_at, _HUGE))
-        extra.parts = span(chain.from_iterable(attachments.parts.items()))
-        extra.dropped_parts = span(attachments.dropped_parts)
-        extra.points = span([each for key, point in attachments.points.items() for each in (b"%d" % key, point)])
-        extra.dropped_points = span([b"%d" % key for key in attachments.dropped_points])
-        extra.ids = span(attachments.ids)
+        if attachments.parts or attachments.dropped_parts:
+            extra.parts = span(chain.from_iterable(attachments.parts.items()))
+            extra.dropped_parts = span(attachments.dropped_parts)
+        if attachments.tags or attachments.dropped_tags:
+            extra.tags = span([tag + name for tag in attachments.tags])
+            extra.dropped_tags = span([tag + name for tag in attachments.dropped_tags])
+        short: list[bytes] = []
+        long: list[bytes] = []
+        for number, point in attachments.points.items():
+            # Only a negative number is ever written twice, so it must always go in the same hash.
+            (short if number >= 0 and len(point) <= _SHORT_POINT_BYTES else long).extend((b"%d" % number, point))
+        extra.short_points, extra.long_points = span(short), span(long)
+        extra.dropped_points = span([b"%d" % number for number in attachments.dropped_points])
     return extra

@@ -1,5 +1,7 @@
 """The keys. All that belongs to a name lies in its shard, and all keys of a shard share one hash tag."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import count
 from zlib import crc32
 
@@ -7,7 +9,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from app.errors import CannotStart, UnknownFormat
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 MAX_SHARDS = 64
 
 
@@ -31,13 +33,23 @@ class ShardKeys:
         self.layout = base + b"layout"
         self.names = base + b"names"
         self.expiry = base + b"expiry"
-        self.claims = base + b"claims"
+        self.leases = base + b"leases"
+        self.stamps = base + b"stamps"
+        self.tags = base + b"tags"
+        self.large_ids = base + b"large-ids"
         self.rejects = base + b"rejects"
         self.receipt_prefix = base + b"receipt:"
         self.head_prefix = base + b"h:"
         self.parts_prefix = base + b"parts:"
         self.points_prefix = base + b"points:"
+        self.short_points_prefix = base + b"short-points:"
+        self.log_prefix = base + b"log:"
         self.ids_prefix = base + b"ids:"
+        self.staged_prefix = base + b"staged:"
+
+    def opening(self, receipt: bytes) -> list[bytes]:
+        """The keys that lua/opening.lua takes."""
+        return [self.layout, self.stamps, self.leases, self.receipt_prefix + receipt]
 
 
 class Keyspace:
@@ -47,16 +59,30 @@ class Keyspace:
         self.shards = shards
         self.keys = [ShardKeys(prefix, shard) for shard in range(shards)]
         self.record = f"version {LAYOUT_VERSION}, shards {shards}"
+        self.earlier_record = f"version 1, shards {shards}"
+        """Version 2 only adds keys. Replacing this record shuts out the workers that would not keep them up."""
 
     @classmethod
     def from_record(cls, prefix: str, record: str) -> "Keyspace":
         for layout in (cls(prefix, 1), cls(prefix, MAX_SHARDS)):
-            if layout.record == record:
+            if record in (layout.record, layout.earlier_record):
                 return layout
         raise unknown_layout(record)
 
     def shard(self, name: str) -> int:
         return crc32(name.encode()) % self.shards
+
+    def by_shard(self, names: Sequence[str], most: int) -> Iterator[tuple[int, Sequence[int]]]:
+        """Each shard with the positions of its names, up to `most` at a time."""
+        groups: defaultdict[int, list[int]] = defaultdict(list)
+        if self.shards == 1:
+            groups[0] = list(range(len(names)))
+        else:
+            for position, name in enumerate(names):
+                groups[self.shard(name)].append(position)
+        for shard, positions in groups.items():
+            for start in range(0, len(positions), most):
+                yield shard, positions[start : start + most]
 
 
 def unknown_layout(record: str) -> UnknownFormat:

@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+import time
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 from redis.exceptions import NoPermissionError
 
-from app.errors import CannotStart, Unavailable, UnknownFormat
-from app.store.base import ABSENT, REJECTS_KEPT, Operation, Outcome, Store, StoreOptions
+from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
+from app.store.base import ABSENT, REJECTS_KEPT, Appends, Operation, Outcome, Store, StoreOptions
 from app.store.redis import durability, scripts
+from app.store.redis.appending import append_call, split_appends
 from app.store.redis.calls import Calls, id_milliseconds
 from app.store.redis.census import Census
 from app.store.redis.layout import MAX_SHARDS, Keyspace, unknown_layout
@@ -20,9 +21,10 @@ from app.store.redis.receipts import Receipts
 from app.store.redis.router import Call, Router
 from app.store.redis.topology import topology_of
 from app.store.redis.url import Address, parse
-from app.store.rules import creates_estimator, not_open
+from app.store.rules import creates_estimator, joined, not_open
 
 log = logging.getLogger("bayesd")
+_HEADS_PER_CALL = 1000
 
 
 class RedisStore(Store):
@@ -45,7 +47,10 @@ class RedisStore(Store):
         try:
             await self._topology.open(self._options.timeout)
             await self._inspect_primaries()
-            self._use(Keyspace.from_record(self._options.prefix, await self._record_layout()))
+            record = await self._record_layout()
+            self._use(Keyspace.from_record(self._options.prefix, record))
+            if record == self._layout.earlier_record:
+                await self._upgrade_layout()
         except BaseException as error:
             await self.close()
             if isinstance(error, Misconfigured | UnknownFormat) or isinstance(error.__cause__, NoPermissionError):
@@ -99,37 +104,75 @@ class RedisStore(Store):
                 census.record(call.shard, call.reply[1])
         return outcomes
 
-    async def names(self, prefix: str, after: str, limit: int) -> list[str]:
+    async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
+        if not self._is_open:
+            return dict.fromkeys(range(len(appends.names)), not_open())
+        parts = list(split_appends(self._layout, appends))
+        receipts = [self._receipts.take(shard) for shard, _, _ in parts]
+        try:
+            calls = [
+                append_call(self._layout, self._calls, part[2], receipt)
+                for part, receipt in zip(parts, receipts, strict=True)
+            ]
+            await self._router.run(self._refuse_writes(calls) if self._dangers else calls, self._options.replicas)
+        finally:
+            for receipt in receipts:
+                self._receipts.give_back(receipt)
+        failures: dict[int, ServiceError | None] = {}
+        for (_, positions, _), call in zip(parts, calls, strict=True):
+            failures |= dict.fromkeys(positions if call.error else [positions[at - 1] for at in call.reply], call.error)
+        return failures
+
+    async def names(self, prefix: str, after: str, limit: int, tag: bytes | None = None) -> list[str]:
         self._require_open()
-        return await list_names(self._router, self._layout, prefix, after, limit)
+        return await list_names(self._router, self._layout, prefix, after, limit, tag or b"")
 
     async def count(self) -> int:
         self._require_open()
         return await self._census.count()
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
-        by_shard: defaultdict[int, list[str]] = defaultdict(list)
-        for name in names:
-            by_shard[self._layout.shard(name)].append(name)
-        calls = [
-            Call(shard, [b"MGET", *[self._layout.keys[shard].head_prefix + name.encode() for name in group]])
-            for shard, group in by_shard.items()
-        ]
-        found: dict[str, bytes | None] = {}
-        for group, heads in zip(by_shard.values(), await self._fetch(*calls), strict=True):
-            found.update(zip(group, heads, strict=True))
-        return [found[name] or ABSENT for name in names]
+        groups, calls = list(self._layout.by_shard(names, _HEADS_PER_CALL)), []
+        for shard, positions in groups:
+            keys, some = self._layout.keys[shard], [names[at].encode() for at in positions]
+            stored = [keys.stamps, *map(keys.head_prefix.__add__, some), *map(keys.log_prefix.__add__, some)]
+            calls.append(Call(shard, [b"%d" % len(stored), *stored, *some], scripts.HEADS))
+        heads = [ABSENT] * len(names)
+        for (_, positions), (stamps, values) in zip(groups, await self._fetch(*calls), strict=True):
+            for at, head in zip(positions, map(joined, values, stamps, values[len(stamps) :]), strict=True):
+                heads[at] = head
+        return heads
 
     async def points(self, name: str) -> dict[int, bytes]:
         shard = self._layout.shard(name)
-        [flat] = await self._fetch(Call(shard, [b"HGETALL", self._layout.keys[shard].points_prefix + name.encode()]))
-        return {int(key): point for key, point in as_mapping(flat).items()}
+        prefixes = self._layout.keys[shard].points_prefix, self._layout.keys[shard].short_points_prefix
+        long, short = await self._fetch(*[Call(shard, [b"HGETALL", prefix + name.encode()]) for prefix in prefixes])
+        return {int(key): point for key, point in as_mapping(long + short).items()}
 
     async def ids(self, name: str) -> list[bytes]:
         shard = self._layout.shard(name)
-        key = self._layout.keys[shard].ids_prefix + name.encode()
-        [ids] = await self._fetch(Call(shard, [b"1", key, b"%d" % id_milliseconds(self._options)], scripts.IDS))
-        return list(ids)
+        keys = [
+            prefix + name.encode()
+            for prefix in (self._layout.keys[shard].ids_prefix, self._layout.keys[shard].staged_prefix)
+        ]
+        [spans] = await self._fetch(Call(shard, [b"2", *keys, b"%d" % id_milliseconds(self._options)], scripts.IDS))
+        return [id_ for span in spans for id_ in span]
+
+    async def tidy(self) -> None:
+        milliseconds, shards = id_milliseconds(self._options), self._layout.keys
+        bounds = (b"-inf", b"%d" % (1e6 * time.time() - 1000 * milliseconds), b"BYSCORE", b"LIMIT", b"0", b"100")
+        due = await self._fetch(
+            *[Call(shard, [b"ZRANGE", keys.large_ids, *bounds]) for shard, keys in enumerate(shards)]
+        )
+        await self._fetch(
+            *[
+                Call(
+                    shard, [b"2", keys.large_ids, keys.ids_prefix + name, name, b"%d" % milliseconds], scripts.FREE_IDS
+                )
+                for shard, keys in enumerate(shards)
+                for name in due[shard]
+            ]
+        )
 
     async def expired(self, now: float, limit: int) -> list[str]:
         bounds = (b"-inf", repr(float(now)).encode(), b"BYSCORE", b"LIMIT", b"0", b"%d" % limit)
@@ -159,7 +202,9 @@ class RedisStore(Store):
     def _refuse_writes(self, calls: list[Call]) -> list[Call]:
         """Returns the other calls."""
         for call in calls:
-            if call.script is scripts.WRITE and (danger := self._dangers.get(self._topology.owners[call.shard])):
+            if call.script in (scripts.WRITE, scripts.APPEND) and (
+                danger := self._dangers.get(self._topology.owners[call.shard])
+            ):
                 call.error = Unavailable(danger)
         return [call for call in calls if not call.error]
 
@@ -192,6 +237,14 @@ class RedisStore(Store):
 
     async def _record_layout(self) -> str:
         """The layout in force: ours if Redis has none, as when it is new or has come back empty."""
-        arguments = [b"1", self._layout.keys[0].layout, self._layout.record.encode()]
-        [record] = await self._router.fetch([Call(0, arguments, scripts.RECORD_LAYOUT)])
+        [record] = await self._router.fetch([self._recording(0, "")])
         return str(record.decode(errors="replace"))
+
+    async def _upgrade_layout(self) -> None:
+        """The first shard goes last, so that an upgrade which is cut short starts again."""
+        for shards in (range(1, self._layout.shards), [0]):
+            await self._router.fetch([self._recording(shard, self._layout.earlier_record) for shard in shards])
+
+    def _recording(self, shard: int, replaced: str) -> Call:
+        arguments = [b"1", self._layout.keys[shard].layout, self._layout.record.encode(), replaced.encode()]
+        return Call(shard, arguments, scripts.RECORD_LAYOUT)

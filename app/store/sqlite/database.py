@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from typing import Any
 from app.errors import CannotStart, UnknownFormat
 
 APPLICATION_ID = int.from_bytes(b"bayd")
-LAYOUT_VERSION = 1
-_SCHEMA = (
+LAYOUT_VERSION = 2
+_VERSION_1 = (
     "CREATE TABLE heads (name TEXT NOT NULL PRIMARY KEY, head BLOB NOT NULL)",
     "CREATE TABLE parts (name TEXT NOT NULL, key BLOB NOT NULL, part BLOB NOT NULL, PRIMARY KEY (name, key))",
     "CREATE TABLE points (name TEXT NOT NULL, key INTEGER NOT NULL, point BLOB NOT NULL, PRIMARY KEY (name, key))",
@@ -32,14 +33,27 @@ _SCHEMA = (
     "CREATE TABLE totals (estimators INTEGER NOT NULL)",
     "INSERT INTO totals VALUES (0)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {LAYOUT_VERSION}",
 )
-_ROWS_PER_STATEMENT = 64
+_VERSION_2 = (
+    "CREATE TABLE logs (name TEXT NOT NULL PRIMARY KEY, stamp BLOB NOT NULL, log BLOB NOT NULL)",
+    "CREATE TABLE tags (tag BLOB, name TEXT, PRIMARY KEY (tag, name)) WITHOUT ROWID",
+    "CREATE TABLE staged (name TEXT, token TEXT, time REAL NOT NULL, PRIMARY KEY (name, token)) WITHOUT ROWID",
+    "ALTER TABLE claims RENAME TO leases",
+)
+_MIGRATIONS = (_VERSION_1, _VERSION_2)
+"""The statements that take a file from each version to the next. An empty one is at 0."""
+# Few sizes, since a statement is compiled for each.
+_ROWS_PER_STATEMENT = (1024, 256, 64)
 # SQLite's own waiting backs off to 100 ms between tries, which lets a busy process starve the others.
 _BUSY_SECONDS = 0.008
 # The write-ahead log is cut back to this size when it restarts, so a longer file is due for a checkpoint.
 _LOG_BYTES = 4 << 20
 _SYNC_TO_DISK = ("PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON")
+
+
+@lru_cache(maxsize=512)
+def _with_rows(statement: str, count: int, width: int) -> str:
+    return statement.format(rows="VALUES " + ",".join([f"({','.join('?' * width)})"] * count))
 
 
 class Database:
@@ -60,17 +74,18 @@ class Database:
         self._connection.close()
 
     def prepare(self) -> None:
-        """Lay out an empty file. Nothing is written to one that holds anything else."""
-        if self._is_empty():
+        """Lay out an empty file, or upgrade an earlier layout. Nothing is written to one that holds anything else."""
+        if not self._version():
             self._path.chmod(0o600)
         self.run("PRAGMA journal_mode = WAL")
         for pragma in (*_SYNC_TO_DISK, "PRAGMA wal_autocheckpoint = 0", f"PRAGMA journal_size_limit = {_LOG_BYTES}"):
             self.run(pragma)
-        if self._is_empty():
+        if self._version() < LAYOUT_VERSION:
             with self.transaction(write=True):
                 # Another process may have won the race.
-                for statement in _SCHEMA if self._is_empty() else ():
+                for statement in chain.from_iterable(_MIGRATIONS[self._version() :]):
                     self.run(statement)
+                self.run(f"PRAGMA user_version = {LAYOUT_VERSION}")
 
     def estimators(self) -> int:
         """The number of estimators. Asked before every commit, so it also notices a later release's layout."""
@@ -92,11 +107,11 @@ class Database:
 
         Unlike `executemany`, this does not queue for the GIL behind a busy event loop once per row.
         """
-        found = []
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            chunk = rows[start : start + _ROWS_PER_STATEMENT]
-            values = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
-            found += self.run(statement.format(rows=f"VALUES {values}"), *parameters, *chain.from_iterable(chunk))
+        found, start = [], 0
+        while left := len(rows) - start:
+            count = next((size for size in _ROWS_PER_STATEMENT if size <= left), left)
+            chunk, start = rows[start : start + count], start + count
+            found += self.run(_with_rows(statement, count, len(chunk[0])), *parameters, *chain.from_iterable(chunk))
         return found
 
     def changes(self) -> int:
@@ -135,7 +150,7 @@ class Database:
         finally:
             self._connection.rollback()
 
-    def _is_empty(self) -> bool:
+    def _version(self) -> int:
         foreign = CannotStart(f"{self._path} is not a bayesd store, and is left as it is: choose another path")
         # SQLite takes a file of one byte for an empty database.
         if self._path.stat().st_size == 1:
@@ -149,14 +164,14 @@ class Database:
                 raise foreign from None
             raise
         if not (application or version or tables):
-            return True
+            return 0
         if application != APPLICATION_ID:
             raise foreign
         self._require_version(version)
-        return False
+        return int(version)
 
     def _require_version(self, version: int) -> None:
-        if version != LAYOUT_VERSION:
+        if not 1 <= version <= LAYOUT_VERSION:
             raise UnknownFormat(
                 f"{self._path} has layout version {version} and this release knows {LAYOUT_VERSION}: upgrade bayesd"
             )

@@ -1,21 +1,44 @@
-"""Operations, as one transaction."""
+"""Operations, or appends, as one transaction."""
 
 import time
 from collections.abc import Sequence
 
-from app.store.base import ABSENT, REVISION_BYTES, Attachments, Operation, Outcome, Seen, Stale, StoreOptions, Wait
-from app.store.rules import attachments_of, creates_estimator, is_counted, store_is_full
+from app.store.base import (
+    ABSENT,
+    REVISION_BYTES,
+    STAMP_BYTES,
+    Appends,
+    Attachments,
+    Lease,
+    Operation,
+    Outcome,
+    Seen,
+    Stale,
+    StoreOptions,
+    Wait,
+)
+from app.store.rules import attachments_of, creates_estimator, is_counted, joined, store_is_full, too_many_ids
 from app.store.sqlite.database import Database
 from app.store.sqlite.ids import Ids
 
-_STALE_HEADS = f"""
-    SELECT column1, coalesce(head, x'') FROM ({{rows}}) LEFT JOIN heads ON name = column1
-    WHERE coalesce(substr(head, 1, {REVISION_BYTES}), x'') != column2
+_WITH_LOGS = "FROM ({rows}) LEFT JOIN logs ON logs.name = column1"
+_STAMP = f"coalesce(stamp, (SELECT substr(head, 1, {STAMP_BYTES}) FROM heads WHERE name = column1), x'')"
+_HEADS = f"SELECT column1, (SELECT head FROM heads WHERE name = column1), stamp, log {_WITH_LOGS}"
+_STALE_HEADS = f"{_HEADS} WHERE coalesce(substr({_STAMP}, 1, {REVISION_BYTES}), x'') != column2"
+_STALE_STAMPS = f"SELECT column1 {_WITH_LOGS} WHERE {_STAMP} != column2"
+_APPEND = """
+    INSERT INTO logs SELECT column1, ?, column2 FROM ({rows}) WHERE true
+    ON CONFLICT (name) DO UPDATE SET stamp = excluded.stamp, log = CAST(log || excluded.log AS BLOB)
 """
 
 
+def heads(database: Database, names: Sequence[str]) -> list[bytes]:
+    found = {name: joined(*stored) for name, *stored in database.run_on_rows(_HEADS, list(zip(names)))}
+    return [found[name] for name in names]
+
+
 def check(database: Database, operations: Sequence[Operation], options: StoreOptions) -> list[Outcome]:
-    """Compare revisions and ids only, which needs neither the write lock nor free disk."""
+    """Compares revisions and ids only, which needs neither the write lock nor free disk."""
     with database.transaction(write=False):
         stale, ids = _stale_heads(database, operations), Ids(database, options, time.time())
         return [
@@ -29,8 +52,15 @@ def commit(database: Database, operations: Sequence[Operation], options: StoreOp
         return _Commit(database, options, writer).run(operations)
 
 
+def append(database: Database, appends: Appends, options: StoreOptions, writer: str) -> set[str]:
+    """Returns the names that were not appended to."""
+    with database.transaction(write=True):
+        return _Commit(database, options, writer).append(appends)
+
+
 def _stale_heads(database: Database, operations: Sequence[Operation]) -> dict[str, bytes]:
-    return dict(database.run_on_rows(_STALE_HEADS, [(each.name, each.expected) for each in operations]))
+    rows = database.run_on_rows(_STALE_HEADS, [(each.name, each.expected) for each in operations])
+    return {name: joined(*stored) for name, *stored in rows}
 
 
 def _stale(database: Database, ids: Ids, operation: Operation, head: bytes) -> Stale:
@@ -39,7 +69,7 @@ def _stale(database: Database, ids: Ids, operation: Operation, head: bytes) -> S
     held = set(operation.held_parts)
     keys = [row for row in database.run("SELECT key FROM parts WHERE name = ?", operation.name) if row[0] not in held]
     statement = "SELECT key, part FROM parts WHERE name = ? AND key IN ({rows})"
-    seen = _seen(ids, operation) if operation.head is None else None
+    seen = None if operation.writes else _seen(ids, operation)
     return Stale(head, dict(database.run_on_rows(statement, keys, operation.name)), seen.ids if seen else ())
 
 
@@ -58,38 +88,62 @@ class _Commit:
         self._now = time.time()
         self._estimators = database.estimators()
         self._ids = Ids(database, options, self._now)
-        self._claims = {row[0]: row[1:] for row in database.run("SELECT name, writer, since, until FROM claims")}
+        self._leases = {row[0]: row[1:] for row in database.run("SELECT name, writer, since, until FROM leases")}
         self._heads: list[tuple[str, bytes]] = []
         self._points: list[tuple[str, int, bytes]] = []
+        self._dropped_points: list[tuple[str, int]] = []
+        self._tags: list[tuple[bytes, str]] = []
         self._expiry: list[tuple[str, float]] = []
 
     def run(self, operations: Sequence[Operation]) -> list[Outcome]:
         database, estimators_before = self._database, self._estimators
         stale = _stale_heads(database, operations)
         outcomes = [self._carry_out(operation, stale.get(operation.name)) for operation in operations]
+        database.run_on_rows("DELETE FROM logs WHERE name IN ({rows})", [row[:1] for row in self._heads])
         database.run_on_rows(
             "INSERT INTO heads {rows} ON CONFLICT (name) DO UPDATE SET head = excluded.head", self._heads
         )
+        dropped = "SELECT points.rowid FROM ({rows}) CROSS JOIN points ON name = column1 AND key = column2"
+        database.run_on_rows(f"DELETE FROM points WHERE rowid IN ({dropped})", self._dropped_points)
         database.run_on_rows("INSERT OR REPLACE INTO points {rows}", self._points)
+        database.run_on_rows("INSERT OR IGNORE INTO tags {rows}", self._tags)
         database.run_on_rows("INSERT OR REPLACE INTO expiry {rows}", self._expiry)
         if self._estimators != estimators_before:
             database.run("UPDATE totals SET estimators = ?", self._estimators)
-        if self._claims:
-            database.run("DELETE FROM claims WHERE until <= ?", self._now)
+        if self._leases:
+            database.run("DELETE FROM leases WHERE until <= ?", self._now)
         self._ids.sweep()
         return outcomes
 
+    def append(self, appends: Appends) -> set[str]:
+        database, names = self._database, appends.names
+        stale = database.run_on_rows(_STALE_STAMPS, list(zip(names, appends.expected, strict=True)))
+        refused = {name for (name,) in stale} | {name for name in self._leases if self._must_wait(name, None)}
+        if appends.ids:
+            ids = {name: some for name, some in zip(names, appends.ids, strict=True) if name not in refused}
+            refused |= self._ids.add_where_all_new(ids)
+        rows = list(zip(names, appends.entries, strict=True))
+        database.run_on_rows(
+            _APPEND, [row for row in rows if row[0] not in refused] if refused else rows, appends.stamp
+        )
+        return refused
+
     def _carry_out(self, operation: Operation, stale_head: bytes | None) -> Outcome:
-        name, head, claim = operation.name, operation.head, operation.claim
-        if head is not None and name in self._claims and self._must_wait(operation):
+        name, head, attachments = operation.name, operation.head, attachments_of(operation)
+        if name in self._leases and operation.writes and self._must_wait(name, operation.lease):
             return Wait()
         if stale_head is not None:
-            if claim and head is not None:
-                turn = (name, self._writer, claim.since, self._now + claim.seconds)
-                self._database.run("INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?)", *turn)
+            self._reserve(operation)
             return _stale(self._database, self._ids, operation, stale_head)
-        if (seen := _seen(self._ids, operation)) or head is None:
+        if (seen := _seen(self._ids, operation)) or not operation.writes:
             return seen
+        if attachments and (refusal := self._refusal_of_ids(name, attachments)):
+            return refusal
+        if head is None:
+            assert attachments is not None
+            self._ids.stage(name, attachments.ids, attachments.staging)
+            self._reserve(operation)
+            return None
         if creates_estimator(operation):
             if self._estimators >= self._options.max_estimators:
                 return store_is_full(self._options)
@@ -97,34 +151,57 @@ class _Commit:
         if head:
             self._heads.append((name, head))
         elif operation.expected:
-            self._database.run("DELETE FROM heads WHERE name = ?", name)
+            self._delete(name, "heads", "logs")
             self._estimators -= is_counted(name)
-        if attachments := attachments_of(operation):
+        if attachments:
             self._attach(name, attachments)
-        if name in self._claims:
-            self._database.run("DELETE FROM claims WHERE name = ?", name)
+        if name in self._leases:
+            self._delete(name, "leases")
         return None
 
-    def _must_wait(self, operation: Operation) -> bool:
-        writer, since, until = self._claims[operation.name]
-        goes_first = operation.claim is not None and operation.claim.since < since
-        return writer != self._writer and until > self._now and not goes_first
+    def _must_wait(self, name: str, lease: Lease | None) -> bool:
+        writer, since, until = self._leases[name]
+        return writer != self._writer and until > self._now and not (lease and lease.since < since)
+
+    def _reserve(self, operation: Operation) -> None:
+        if (lease := operation.lease) and operation.writes:
+            row = (operation.name, self._writer, lease.since, self._now + lease.seconds)
+            self._database.run("INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?)", *row)
+
+    def _refusal_of_ids(self, name: str, attachments: Attachments) -> Outcome:
+        if attachments.ids and not attachments.wipe and not self._ids.has_room(name, len(attachments.ids)):
+            return too_many_ids(self._options)
+        if attachments.staged and self._ids.count_staged(name, attachments.staging) != attachments.staged:
+            return Wait()
+        return None
+
+    def _delete(self, name: str, *tables: str) -> None:
+        for table in tables:
+            self._database.run(f"DELETE FROM {table} WHERE name = ?", name)
 
     def _attach(self, name: str, attachments: Attachments) -> None:
         database = self._database
         if attachments.wipe:
-            for table in ("parts", "points", "ids", "id_totals"):
-                database.run(f"DELETE FROM {table} WHERE name = ?", name)
-        for table, keys in (("parts", attachments.dropped_parts), ("points", attachments.dropped_points)):
-            statement = f"DELETE FROM {table} WHERE name = ? AND key IN ({{rows}})"
-            database.run_on_rows(statement, [(key,) for key in keys], name)
+            self._delete(name, "parts", "points", "ids", "id_totals", "staged")
+        for table, key, keys in (
+            ("parts", "key", attachments.dropped_parts),
+            ("tags", "tag", attachments.dropped_tags),
+        ):
+            if keys:
+                database.run_on_rows(
+                    f"DELETE FROM {table} WHERE name = ? AND {key} IN ({{rows}})", list(zip(keys)), name
+                )
         database.run_on_rows(
             "INSERT OR REPLACE INTO parts {rows}", [(name, *part) for part in attachments.parts.items()]
         )
+        self._dropped_points += [(name, number) for number in attachments.dropped_points]
         self._points += [(name, *point) for point in attachments.points.items()]
+        self._tags += [(tag, name) for tag in attachments.tags]
         if attachments.ids:
             self._ids.add(name, attachments.ids)
+        if attachments.staged:
+            self._ids.reveal(name, attachments.staging)
         if attachments.expires_at:
             self._expiry.append((name, attachments.expires_at))
         elif attachments.expires_at is not None:
-            database.run("DELETE FROM expiry WHERE name = ?", name)
+            self._delete(name, "expiry")

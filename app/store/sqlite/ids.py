@@ -1,11 +1,20 @@
-"""The ids that have been counted. `id_totals` keeps their number per name, so that no commit has to count them."""
+"""The ids that have been counted. `id_totals` keeps their number per name, so that no commit has to count them.
 
-from collections.abc import Sequence
+Staged ids have a time of their own, and are hidden for as long as `staged` holds that time for their name.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
 
 from app.store.base import StoreOptions
 from app.store.sqlite.database import Database
 
 _SWEPT_PER_COMMIT = 2000
+_VISIBLE = "time NOT IN (SELECT time FROM staged WHERE name = ?1)"
+_ADD_TO_TOTALS = """
+    INSERT INTO id_totals {rows}
+    ON CONFLICT (name) DO UPDATE SET count = count + excluded.count, newest = excluded.newest
+"""
 
 
 class Ids:
@@ -16,40 +25,67 @@ class Ids:
         self._cutoff = now - options.id_seconds
 
     def all(self, name: str) -> list[bytes]:
-        rows = self._database.run(
-            "SELECT id FROM ids WHERE name = ? AND time > ? ORDER BY time, id", name, self._cutoff
-        )
-        return [id_ for (id_,) in rows]
+        statement = f"SELECT id FROM ids WHERE name = ?1 AND time > ?2 AND {_VISIBLE} ORDER BY time, id"
+        return [id_ for (id_,) in self._database.run(statement, name, self._cutoff)]
 
     def seen(self, name: str, ids: Sequence[bytes]) -> list[bytes]:
         # The plus keeps the planner from walking the index by time.
-        statement = "SELECT id FROM ids WHERE name = ? AND +time > ? AND id IN ({rows})"
+        statement = f"SELECT id FROM ids WHERE name = ?1 AND +time > ?2 AND {_VISIBLE} AND id IN ({{rows}})"
         return [id_ for (id_,) in self._database.run_on_rows(statement, [(id_,) for id_ in ids], name, self._cutoff)]
 
-    def add(self, name: str, ids: Sequence[bytes]) -> None:
-        database = self._database
-        forgotten = self._forget(name, self._cutoff, -1)
-        statement = "INSERT INTO ids SELECT ?, column1, ? FROM ({rows})"
-        database.run_on_rows(statement, [(id_,) for id_ in sorted(ids)], name, self._now)
-        totals = database.run("SELECT count FROM id_totals WHERE name = ?", name)
-        count = (totals[0][0] if totals else 0) + len(ids) - forgotten
-        if count > self._max_ids:
-            count -= self._forget(name, float("inf"), count - self._max_ids)
-        database.run("INSERT OR REPLACE INTO id_totals VALUES (?, ?, ?)", name, count, self._now)
+    def has_room(self, name: str, more: int) -> bool:
+        """Frees some expired ids on the way: few enough to be quick, and more than arrive."""
+        held = self._database.run("SELECT count FROM id_totals WHERE name = ?", name)
+        return (held[0][0] - self._forget(name, 2 * more + 1000) if held else 0) + more <= self._max_ids
+
+    def add(self, name: str, ids: Sequence[bytes], time: float | None = None) -> None:
+        database, rows, time = self._database, [(id_,) for id_ in sorted(ids)], time or self._now
+        before = database.changes()
+        database.run_on_rows("INSERT OR IGNORE INTO ids SELECT ?, column1, ? FROM ({rows})", rows, name, time)
+        if (added := database.changes() - before) < len(ids):
+            database.run_on_rows("UPDATE ids SET time = ? WHERE name = ? AND id IN ({rows})", rows, time, name)
+        database.run_on_rows(_ADD_TO_TOTALS, [(name, added, time)])
+
+    def add_where_all_new(self, ids: Mapping[str, Sequence[bytes]]) -> set[str]:
+        """Returns the other names: those that hold any of theirs, even expired or hidden."""
+        database, rows = self._database, [(name, id_) for name, some in ids.items() for id_ in some]
+        holders = "SELECT name FROM ({rows}) CROSS JOIN ids ON name = column1 AND id = column2"
+        refused = {name for (name,) in database.run_on_rows(holders, rows)}
+        rows = [row for row in rows if row[0] not in refused]
+        database.run_on_rows("INSERT INTO ids SELECT column1, column2, ? FROM ({rows})", rows, self._now)
+        totals = [(name, len(some), self._now) for name, some in ids.items() if some and name not in refused]
+        database.run_on_rows(_ADD_TO_TOTALS, totals)
+        return refused
+
+    def stage(self, name: str, ids: Sequence[bytes], token: str) -> None:
+        self._database.run("DELETE FROM staged WHERE time <= ?", self._cutoff)
+        times = dict(self._database.run("SELECT token, time FROM staged WHERE name = ?", name))
+        if token not in times:
+            times[token] = math.nextafter(max([self._now, *times.values()]), math.inf)
+            self._database.run("INSERT INTO staged VALUES (?, ?, ?)", name, token, times[token])
+        self.add(name, ids, times[token])
+
+    def count_staged(self, name: str, token: str) -> int:
+        """Another writer that has since added one of them has changed its time."""
+        statement = "SELECT count(*) FROM staged JOIN ids USING (name, time) WHERE name = ? AND token = ?"
+        return int(self._database.run(statement, name, token)[0][0])
+
+    def reveal(self, name: str, token: str) -> None:
+        self._database.run("DELETE FROM staged WHERE name = ? AND token = ?", name, token)
 
     def sweep(self) -> None:
-        """Free some of the ids of names that have gone quiet."""
+        """Frees some of the ids of names that have gone quiet."""
         budget = _SWEPT_PER_COMMIT
         for (name,) in self._database.run("SELECT name FROM id_totals WHERE newest <= ? LIMIT 8", self._cutoff):
-            forgotten = self._forget(name, self._cutoff, budget)
-            budget -= forgotten
+            budget -= self._forget(name, budget)
             if not budget:
-                self._database.run("UPDATE id_totals SET count = count - ? WHERE name = ?", forgotten, name)
                 return
             self._database.run("DELETE FROM id_totals WHERE name = ?", name)
 
-    def _forget(self, name: str, until: float, limit: int) -> int:
-        before = self._database.changes()
+    def _forget(self, name: str, limit: int) -> int:
+        database, before = self._database, self._database.changes()
         oldest = "SELECT id FROM ids WHERE name = ?1 AND time <= ?2 ORDER BY time, id LIMIT ?3"
-        self._database.run(f"DELETE FROM ids WHERE name = ?1 AND id IN ({oldest})", name, until, limit)
-        return self._database.changes() - before
+        database.run(f"DELETE FROM ids WHERE name = ?1 AND id IN ({oldest})", name, self._cutoff, limit)
+        if forgotten := database.changes() - before:
+            database.run("UPDATE id_totals SET count = count - ? WHERE name = ?", forgotten, name)
+        return forgotten

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from app.errors import CannotStart, Unavailable, UnknownFormat
-from app.store.base import ABSENT, INTERNAL_PREFIX, REJECTS_KEPT, Operation, Outcome, Store, StoreOptions
+from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
+from app.store.base import INTERNAL_PREFIX, REJECTS_KEPT, Appends, Operation, Outcome, Store, StoreOptions
 from app.store.rules import name_range, not_open
 from app.store.sqlite import exchange
 from app.store.sqlite.database import Database
@@ -79,28 +79,33 @@ class SQLiteStore(Store):
         return 0
 
     async def exchange(self, lane: Hashable, operations: Sequence[Operation]) -> list[Outcome]:
-        if all(operation.head is None for operation in operations):
+        if not any(operation.writes for operation in operations):
             return await self._check_revisions(operations)
         try:
             return await self._write(lambda db: exchange.commit(db, operations, self._options, self._writer_id))
         except Unavailable as error:
-            checked = iter(await self._check_revisions([each for each in operations if each.head is None]))
-            return [next(checked) if operation.head is None else error for operation in operations]
+            checked = iter(await self._check_revisions([each for each in operations if not each.writes]))
+            return [error if operation.writes else next(checked) for operation in operations]
 
-    async def names(self, prefix: str, after: str, limit: int) -> list[str]:
-        statement = """
-            SELECT name FROM heads WHERE name >= CAST(? AS TEXT) AND name < CAST(? AS TEXT) AND name NOT GLOB ?
-            ORDER BY name LIMIT ?
-        """
-        return await self._column(statement, *name_range(prefix, after), f"{INTERNAL_PREFIX}*", limit)
+    async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
+        try:
+            refused = await self._write(lambda db: exchange.append(db, appends, self._options, self._writer_id))
+        except Unavailable as error:
+            return dict.fromkeys(range(len(appends.names)), error)
+        return {at: None for at, name in enumerate(appends.names) if name in refused} if refused else {}
+
+    async def names(self, prefix: str, after: str, limit: int, tag: bytes | None = None) -> list[str]:
+        among = "heads WHERE name NOT GLOB ?" if tag is None else "tags WHERE tag = ?"
+        statement = (
+            f"SELECT name FROM {among} AND name >= CAST(? AS TEXT) AND name < CAST(? AS TEXT) ORDER BY name LIMIT ?"
+        )
+        return await self._column(statement, tag or f"{INTERNAL_PREFIX}*", *name_range(prefix, after), limit)
 
     async def count(self) -> int:
         return await self._read(Database.estimators)
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
-        statement = "SELECT name, head FROM heads WHERE name IN ({rows})"
-        found = dict(await self._read(lambda db: db.run_on_rows(statement, [(name,) for name in names])))
-        return [found.get(name, ABSENT) for name in names]
+        return await self._read(lambda db: exchange.heads(db, names))
 
     async def points(self, name: str) -> dict[int, bytes]:
         return dict(await self._read(lambda db: db.run("SELECT key, point FROM points WHERE name = ?", name)))

@@ -1,10 +1,10 @@
+local LARGE_ID_SET = 20000
+
 local function call_on_span(command, key, span)
   if span then in_chunks(span, function(first, last) redis.call(command, key, unpack(ARGV, first, last)) end) end
 end
 
-local function add_ids(key, span)
-  local score = string.format('%.0f', now)
-  redis.call('ZREMRANGEBYSCORE', key, '-inf', now - plan.id_milliseconds * 1000)
+local function add_scored(key, score, span)
   in_chunks(span, function(first, last)
     local members = {}
     for at = first, last do
@@ -12,21 +12,59 @@ local function add_ids(key, span)
     end
     redis.call('ZADD', key, unpack(members))
   end)
-  redis.call('ZREMRANGEBYRANK', key, 0, -1 - plan.max_ids)
-  redis.call('PEXPIRE', key, plan.id_milliseconds)
+end
+
+local function has_room_for_ids(extra)
+  local held = extra.wipe and 0 or redis.call('ZCOUNT', KEYS[extra.ids_key], '(' .. as_score(cutoff), '+inf')
+  return held + extra.ids[2] - extra.ids[1] < plan.max_ids
+end
+
+local function add_ids(i, extra, score)
+  local key = KEYS[extra.ids_key]
+  -- Few enough to be quick, and more than arrive.
+  local expired = math.min(redis.call('ZCOUNT', key, '-inf', as_score(cutoff)), 2 * (extra.ids[2] - extra.ids[1]) + 1000)
+  if expired > 0 then redis.call('ZREMRANGEBYRANK', key, 0, expired - 1) end
+  add_scored(key, score, extra.ids)
+  redis.call('PEXPIRE', key, plan.id_key_milliseconds)
+  if redis.call('ZCARD', key) > LARGE_ID_SET then redis.call('ZADD', large_ids_key, as_score(now), ARGV[NAME + i]) end
+end
+
+local function stage_ids(i, extra)
+  local key = KEYS[extra.ids_key + 1]
+  local score = redis.call('ZSCORE', key, extra.staging)
+  if not score then
+    redis.call('ZREMRANGEBYSCORE', key, '-inf', as_score(cutoff))
+    local newest = tonumber(redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]) or 0
+    score = as_score(math.max(now + 0.5, newest + 1))
+    redis.call('ZADD', key, score, extra.staging)
+  end
+  redis.call('PEXPIRE', key, plan.id_key_milliseconds)
+  add_ids(i, extra, score)
+end
+
+-- Another writer that has since added one of them has changed its score.
+local function are_all_staged(extra)
+  local score = redis.call('ZSCORE', KEYS[extra.ids_key + 1], extra.staging)
+  return score and redis.call('ZCOUNT', KEYS[extra.ids_key], score, score) == extra.staged
 end
 
 local function attach(i, extra)
-  local parts_key, points_key, ids_key = KEYS[PARTS_KEY + i], KEYS[extra.points_key], KEYS[extra.ids_key]
-  if extra.wipe then redis.call('UNLINK', parts_key, points_key, ids_key) end
+  local parts_key, name = KEYS[PARTS_KEY + i], ARGV[NAME + i]
+  local long_key, short_key = KEYS[extra.points_key], KEYS[extra.points_key + 1]
+  if extra.wipe then redis.call('UNLINK', parts_key, long_key, short_key, KEYS[extra.ids_key], KEYS[extra.ids_key + 1]) end
   call_on_span('HDEL', parts_key, extra.dropped_parts)
-  call_on_span('HDEL', points_key, extra.dropped_points)
+  call_on_span('HDEL', long_key, extra.dropped_points)
+  call_on_span('HDEL', short_key, extra.dropped_points)
   call_on_span('HSET', parts_key, extra.parts)
-  call_on_span('HSET', points_key, extra.points)
-  if extra.ids then add_ids(ids_key, extra.ids) end
+  call_on_span('HSET', long_key, extra.long_points)
+  call_on_span('HSET', short_key, extra.short_points)
+  call_on_span('ZREM', tags_key, extra.dropped_tags)
+  if extra.tags then add_scored(tags_key, '0', extra.tags) end
+  if extra.ids then add_ids(i, extra, as_score(now)) end
+  if extra.staging then redis.call('ZREM', KEYS[extra.ids_key + 1], extra.staging) end
   if extra.expires_at == 0 then
-    redis.call('ZREM', expiry_key, name_of(i))
+    redis.call('ZREM', expiry_key, name)
   elseif extra.expires_at then
-    redis.call('ZADD', expiry_key, extra.expires_at, name_of(i))
+    redis.call('ZADD', expiry_key, extra.expires_at, name)
   end
 end

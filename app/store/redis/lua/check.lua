@@ -1,7 +1,7 @@
 local failures = {}
 for i = 1, count do
   local seen = extras[i] and extras[i].ids and seen_ids(extras[i])
-  if sub(heads[i] or '', 1, REVISION_BYTES) ~= ARGV[EXPECTED + i] then
+  if is_stale(i) then
     failures[#failures + 1] = stale(i, seen)
   elseif seen and #seen > 0 then
     failures[#failures + 1] = {i, 'seen', seen}

@@ -1,54 +1,63 @@
-local function is_counted(i) return sub(name_of(i), 1, #plan.internal_prefix) ~= plan.internal_prefix end
+local function is_new_estimator(i)
+  return ARGV[EXPECTED + i] == '' and sub(ARGV[NAME + i], 1, #plan.internal_prefix) ~= plan.internal_prefix
+end
 
 local room = plan.room > 0 and math.min(plan.room, plan.max_estimators - redis.call('ZCARD', names_key)) or 0
 
-local function failure_of(i)
-  if any_claims and must_wait(i) then return {i, 'wait'} end
-  local head, extra = heads[i], extras[i]
-  if sub(head or '', 1, REVISION_BYTES) ~= ARGV[EXPECTED + i] then
-    if extra and extra.claim then reserve(i, extra.claim) end
+local function failure_of(i, extra)
+  if any_leases and must_wait(i, extra.lease) then return {i, 'wait'} end
+  if is_stale(i) then
+    if extra.lease then reserve(i, extra.lease) end
     return {i, 'stale'}
   end
-  if extra and extra.ids and not extra.wipe then
-    local seen = seen_ids(extra)
+  if extra.ids then
+    local seen = extra.wipe and {} or seen_ids(extra)
     if #seen > 0 then return {i, 'seen', seen} end
+    if not has_room_for_ids(extra) then return {i, 'too many ids'} end
   end
-  if not head and ARGV[NEW_HEAD + i] ~= '' and is_counted(i) then
+  if extra.staged and not are_all_staged(extra) then return {i, 'wait'} end
+  if ARGV[NEW_HEAD + i] ~= '' and is_new_estimator(i) then
     if room <= 0 then return {i, 'full'} end
     room = room - 1
   end
 end
 
 local function commit()
-  local failures, writes, size = {}, {}, 0
+  local failures, heads, new_stamps, logs, none = {}, {}, {}, {}, {}
   for i = 1, count do
-    local failure, head = failure_of(i), ARGV[NEW_HEAD + i]
+    local extra, name, head = extras[i] or none, ARGV[NAME + i], ARGV[NEW_HEAD + i]
+    local failure = failure_of(i, extra)
     if failure then
       failures[#failures + 1] = failure
+    elseif extra.staging and not extra.staged then
+      stage_ids(i, extra)
+      if extra.lease then reserve(i, extra.lease) end
     else
-      if extras[i] then attach(i, extras[i]) end
-      if any_claims then redis.call('HDEL', claims_key, name_of(i)) end
+      if extra.points_key then attach(i, extra) end
+      if any_leases then redis.call('HDEL', leases_key, name) end
+      logs[#logs + 1] = KEYS[LOG_KEY + i]
       if head == '' then
         redis.call('UNLINK', KEYS[HEAD_KEY + i])
-        redis.call('ZREM', names_key, name_of(i))
+        redis.call('HDEL', stamps_key, name)
+        redis.call('ZREM', names_key, name)
       else
-        writes[size + 1], writes[size + 2], size = KEYS[HEAD_KEY + i], head, size + 2
-        if not heads[i] and is_counted(i) then redis.call('ZADD', names_key, '0', name_of(i)) end
+        local at = #heads
+        heads[at + 1], heads[at + 2] = KEYS[HEAD_KEY + i], head
+        new_stamps[at + 1], new_stamps[at + 2] = name, sub(head, 1, STAMP_BYTES)
+        if is_new_estimator(i) then redis.call('ZADD', names_key, '0', name) end
       end
     end
   end
-  if size > 0 then redis.call('MSET', unpack(writes)) end
+  if #logs > 0 then redis.call('UNLINK', unpack(logs)) end
+  if #heads > 0 then
+    redis.call('MSET', unpack(heads))
+    redis.call('HSET', stamps_key, unpack(new_stamps))
+  end
   return failures
 end
 
--- The receipt is read before any revision: a resent commit would otherwise lose to itself.
-local failures, overtaken = read_receipt(receipt_key, plan.number)
-if overtaken then return redis.error_reply('OVERTAKEN the writer has given up on this call') end
-if not layout then redis.call('SET', layout_key, plan.layout) end
-failures = failures or commit()
--- Even a call that lost leaves a receipt, or a late copy of it could still win. A replay writes it again for WAIT.
-write_receipt(receipt_key, plan.number, failures, plan.receipt_milliseconds)
-
+local failures = once(commit)
+if failures.err then return failures end
 for position, failure in ipairs(failures) do
   if failure[2] == 'stale' then failures[position] = stale(failure[1]) end
 end

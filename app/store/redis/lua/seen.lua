@@ -1,15 +1,20 @@
-local time = redis.call('TIME')
-local now = time[1] * 1e6 + time[2]
+-- An id's score is the microsecond at which it was added. Staged ids have a score that ends in a half, and are hidden
+-- for as long as the name's `staged` set holds that score.
+local cutoff = now - plan.id_milliseconds * 1000
 
-local function in_chunks(span, use)
-  for first = span[1], span[2], UNPACK_LIMIT do use(first, math.min(first + UNPACK_LIMIT - 1, span[2])) end
-end
+local function as_score(number) return string.format('%.1f', number) end
 
 local function seen_ids(extra)
-  local seen, cutoff = {}, now - plan.id_milliseconds * 1000
+  local seen, hidden = {}, {}
   in_chunks(extra.ids, function(first, last)
-    for offset, added in ipairs(redis.call('ZMSCORE', KEYS[extra.ids_key], unpack(ARGV, first, last))) do
-      if added and tonumber(added) > cutoff then seen[#seen + 1] = ARGV[first + offset - 1] end
+    for offset, text in ipairs(redis.call('ZMSCORE', KEYS[extra.ids_key], unpack(ARGV, first, last))) do
+      local score = tonumber(text)
+      if score and score > cutoff then
+        if hidden[text] == nil then
+          hidden[text] = score % 1 ~= 0 and redis.call('ZCOUNT', KEYS[extra.ids_key + 1], text, text) > 0
+        end
+        if not hidden[text] then seen[#seen + 1] = ARGV[first + offset - 1] end
+      end
     end
   end)
   return seen
