@@ -8,6 +8,7 @@ from scipy import stats
 
 from benchmarks.headline import singles
 from benchmarks.load import create, pinned_bayesd, print_table, request, wrk
+from estimators import Estimator, rank
 from tests.servers import RedisServer
 
 POOLED, RANKED, SCRAPED, LOOPED = 10_000, 100_000, 50_000, 2000
@@ -29,6 +30,17 @@ def _create_stores(service, rng):
     for part in np.split(np.arange(RANKED), 5):
         rows = {"name": [f"store.{k}" for k in part], "values": sales[part].tolist(), "trials": visits[part].tolist()}
         service.http.post("/v1/observations", json=rows, timeout=120).raise_for_status()
+    return sales, visits
+
+
+def _in_the_library(sales, visits):
+    stores = {str(k): Estimator("bernoulli").update(float(sales[k]), trials=float(visits[k])) for k in range(RANKED)}
+    seconds = []
+    for limit in (100, None):
+        started = perf_counter()
+        rank(stores, limit=limit)
+        seconds.append(perf_counter() - started)
+    return seconds
 
 
 def _scipy_loop(service):
@@ -39,8 +51,9 @@ def _scipy_loop(service):
         summaries, query["cursor"] = summaries + page["items"], page["next_cursor"]
     read = perf_counter()
     for summary in summaries:
-        posterior = stats.beta(summary["posterior"]["alpha"] + 9, summary["posterior"]["beta"] + 189)
-        posterior.mean(), posterior.interval(0.95), posterior.sf(0.05)
+        # Freezing a distribution for each, as is usual, would take several times longer.
+        alpha, beta = summary["posterior"]["alpha"] + 9, summary["posterior"]["beta"] + 189
+        stats.beta.ppf([0.025, 0.975], alpha, beta), stats.beta.sf(0.05, alpha, beta)
     return [seconds * RANKED / len(summaries) for seconds in (read - started, perf_counter() - read)]
 
 
@@ -56,7 +69,7 @@ def run():
     rng = np.random.default_rng(0)
     with RedisServer() as redis, pinned_bayesd(redis.url) as service:
         create(service, "route", POOLED, history=0)
-        _create_stores(service, rng)
+        stores = _create_stores(service, rng)
         cheap = singles(create(service, "cheap", 10), rng)
         paths = {
             f"A table of {POOLED:,}": "/v1/table?match=route.*",
@@ -70,10 +83,15 @@ def run():
         rows = [[title, *times[title], *_beside(service, cheap, path)] for title, path in paths.items()]
     rows.append([f"A scrape of {SCRAPED:,}", *scraping, None, None])
     print_table("Groups", ["Request", "First, s", "Again, s", "Writes beside it: p99, ms", "Worst, ms"], rows)
-    first, again = rows[2][1:3]
-    baselines = {"Reading the summaries and looping": reading + looping, "The loop alone": looping}
+    (first, again), (top, whole) = rows[2][1:3], _in_the_library(*stores)
+    races = {
+        "The service at first, against reading summaries and looping": (first, reading + looping),
+        "The service again, against reading summaries and looping": (again, reading + looping),
+        "The library's first 100, against the loop alone": (top, looping),
+        "The library's whole list, against the loop alone": (whole, looping),
+    }
     print_table(
-        f"Ranking {RANKED:,} with SciPy",
-        ["Work", "Seconds", "Times a first rank", "Times a repeated one"],
-        [[title, seconds, seconds / first, seconds / again] for title, seconds in baselines.items()],
+        f"Ranking {RANKED:,}",
+        ["Rank", "Seconds", "SciPy, seconds", "Times"],
+        [[title, ours, theirs, theirs / ours] for title, (ours, theirs) in races.items()],
     )
