@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from estimators.numeric import Array
 from estimators.statistics.base import Page
 from estimators.statistics.paged_map import PagedMap
 
@@ -13,3 +14,5 @@ class Ledger(Struct, frozen=True, array_like=True, gc=False):
     """The first offset not yet counted, by source. These are integers, which pages keep exact beyond 2^53."""
     merged: Page[dict[str, float]] | None = None
     """A digest of each state merged in, by the estimator that it came from, oldest first."""
+    totals: dict[str, Page[Array]] = {}
+    """The newest point of each counter or histogram whose rises are counted: see `app.protocols.totals`."""

@@ -4,6 +4,7 @@ import os
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
@@ -37,6 +38,7 @@ class _Surroundings(Struct):
     merged: list[tuple[str, float]] = []
     counted_at: float | None = None
     times: SeenTimes | None = None
+    totals: dict[str, list[Annotated[float, Meta(ge=-1e308, le=1e308)]]] = {}
 
 
 class Imported(Struct):
@@ -62,6 +64,7 @@ async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
         list(ledger.merged.content.items()) if ledger.merged else [],
         record.counted_at,
         record.times,
+        {stream: page.content.tolist() for stream, page in ledger.totals.items()},
     )
 
     def write() -> bytes:
@@ -109,9 +112,10 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
     # Its time away from any store does not count as silence.
     if record.metadata.expire_after is None:
         record.updated_at = around.updated_at
-    if around.sources or around.merged:
+    if around.sources or around.merged or around.totals:
         sources = PagedMap.of({source: int(offset) for source, offset in around.sources.items()})
-        record.ledger = Ledger(sources, Page(dict(around.merged)))
+        totals = {stream: Page(np.array(numbers, float)) for stream, numbers in around.totals.items()}
+        record.ledger = Ledger(sources, Page(dict(around.merged)), totals)
     transaction.replace(record)
     transaction.points = dict(around.history)
     transaction.remember(around.ids)

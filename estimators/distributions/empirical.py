@@ -83,13 +83,13 @@ class Empirical(Ordered):
 
     @cached_property
     def _density(self) -> Ordered:
-        return _histogram(self, int(np.clip(np.round(2 * np.cbrt(self.size)), 1, _MAX_DENSITY_BINS)))
+        return density_of_steps(self, int(np.clip(np.round(2 * np.cbrt(self.size)), 1, _MAX_DENSITY_BINS)))
 
     def log_density(self, value: Numbers) -> Numbers:
         return self._density.log_density(value)
 
 
-def _histogram(steps: Ordered, bins: int, margin: float = 0.0) -> Ordered:
+def density_of_steps(steps: Ordered, bins: int, margin: float = 0.0) -> Ordered:
     """Steps have no density, so this stands in: bins whose edges are quantiles, closer in rank toward either end."""
     edges = np.unique(steps.quantile(np.clip(np.sin(np.linspace(0, np.pi / 2, bins + 1)) ** 2, margin, 1 - margin)))
     if len(edges) == 1:
@@ -133,7 +133,7 @@ class QuantileOfSource(Ordered):
         return QuantileOfSource(self.data, np.asarray(self.probability)[index])
 
     def log_density(self, value: Numbers) -> Numbers:
-        return _histogram(self, 12, 1e-4).log_density(value)
+        return density_of_steps(self, 12, 1e-4).log_density(value)
 
     def cdf(self, value: Numbers) -> Numbers:
         return self._rank.cdf(self.data.cdf(value))

@@ -5,6 +5,7 @@ from msgspec import field
 
 from estimators.numeric import Array
 from estimators.statistics.base import FORGOTTEN_SHARE, RESCALE_BELOW, Statistic
+from estimators.statistics.buckets import pooled
 from estimators.statistics.row_log import RowLog
 
 EXACT_ROWS = 4096
@@ -27,8 +28,8 @@ def _in_order(clusters: Array, rows: Array) -> tuple[Array, Array, Array]:
     if len(starts) == len(means):
         return means, weights, is_exact
     # A common value stays exact when the mean of a lighter cluster happens to equal it.
-    pooled = np.add.reduceat(weights, starts)
-    return means[starts], pooled, (np.add.reduceat(weights * is_exact, starts) > pooled * 0.501).astype(np.float64)
+    totals = np.add.reduceat(weights, starts)
+    return means[starts], totals, (np.add.reduceat(weights * is_exact, starts) > totals * 0.501).astype(np.float64)
 
 
 def _compressed(clusters: Array, rows: Array) -> Array:
@@ -48,13 +49,15 @@ def _compressed(clusters: Array, rows: Array) -> Array:
 
 
 class Digest(Statistic, frozen=True):
-    """Weights in here are multiplied by `scale`, so that fading touches no row."""
+    """A summary of weighted values. Weights in here are multiplied by `scale`, so that fading touches no row."""
 
     scale: float = 1.0
     clusters: RowLog = field(default_factory=RowLog)
     """Rows of mean, weight, and 1 if all its values are equal."""
     recent: RowLog = field(default_factory=RowLog)
     """Rows of value and weight."""
+    buckets: RowLog = field(default_factory=RowLog)
+    """Rows of lower edge, upper edge and weight, for values that came as a histogram."""
 
     def in_order(self) -> tuple[Array, Array, Array]:
         """The distinct means, their weights, and 1 for those that are a single value."""
@@ -64,29 +67,39 @@ class Digest(Statistic, frozen=True):
     def add(self, value: float, weight: float) -> "Digest":
         recent = self.recent.appended((value, weight / self.scale))
         if recent.floats < 2 * EXACT_ROWS:
-            return Digest(self.scale, self.clusters, recent)
-        return Digest(self.scale, RowLog.of(_compressed(self.clusters.rows(3), recent.rows(2))))
+            return Digest(self.scale, self.clusters, recent, self.buckets)
+        return Digest(self.scale, RowLog.of(_compressed(self.clusters.rows(3), recent.rows(2))), buckets=self.buckets)
 
     def add_many(self, values: Array, weights: Array) -> "Digest":
         rows = np.column_stack([values, weights / self.scale])
         if self.recent.floats + rows.size < 2 * EXACT_ROWS:
-            return Digest(self.scale, self.clusters, self.recent.extended(rows))
+            return Digest(self.scale, self.clusters, self.recent.extended(rows), self.buckets)
         clusters, rows = self.clusters.rows(3), np.concatenate([self.recent.rows(2), rows])
         while len(rows) >= EXACT_ROWS:
             clusters, rows = _compressed(clusters, rows[:EXACT_ROWS]), rows[EXACT_ROWS:]
-        return Digest(self.scale, RowLog.of(clusters), RowLog.of(rows))
+        return Digest(self.scale, RowLog.of(clusters), RowLog.of(rows), self.buckets)
+
+    def add_buckets(self, lowers: Array, uppers: Array, weights: Array) -> "Digest":
+        """Adds values of which only the buckets are known. An edge at ±`LARGEST` is open."""
+        rows = np.concatenate([self.buckets.rows(3), np.column_stack([lowers, uppers, weights / self.scale])])
+        return Digest(self.scale, self.clusters, self.recent, RowLog.of(pooled(rows)))
+
+    def weighed_buckets(self, factor: float = 1.0) -> Array:
+        weighed: Array = self.buckets.rows(3) * [1.0, 1.0, self.scale * factor]
+        return weighed
 
     def faded(self, factor: float) -> "Digest":
         scale = self.scale * factor
         if scale >= RESCALE_BELOW:
-            return Digest(scale, self.clusters, self.recent)
-        return Digest(1.0, *map(RowLog.of, self._weighed(scale)))
+            return Digest(scale, self.clusters, self.recent, self.buckets)
+        return Digest(1.0, *map(RowLog.of, (*self._weighed(scale), self.weighed_buckets(factor))))
 
     def merged(self, other: "Digest") -> "Digest":
         (clusters, rows), (other_clusters, other_rows) = self._weighed(self.scale), other._weighed(other.scale)
         if len(other_clusters):
             clusters = _compressed(np.concatenate([clusters, other_clusters]), rows[:0])
-        return Digest(1.0, RowLog.of(clusters), RowLog.of(rows)).add_many(*other_rows.T)
+        merged = Digest(1.0, *map(RowLog.of, (clusters, rows, self.weighed_buckets()))).add_many(*other_rows.T)
+        return merged.add_buckets(*other.weighed_buckets().T) if other.buckets.floats else merged
 
     def _weighed(self, scale: float) -> tuple[Array, Array]:
         clusters, rows = self.clusters.rows(3), self.recent.rows(2)

@@ -39,7 +39,7 @@ class Malformed(BadInput):
 def parse_json(body: bytes) -> Any:
     """One JSON document. Bare NaN and Infinity, and numbers beyond a float's range, come out as floats."""
     if len(body) > 2 * MAX_NESTING:
-        _check_structure(body)
+        check_structure(body)
     try:
         return _decoder.decode(body) if len(body) <= 4 * _BYTES_AT_ONCE else _parse_long(body.strip())
     except ValueError:
@@ -51,7 +51,7 @@ def parse_documents(body: bytes) -> list[Any]:
     body = body.removeprefix(codecs.BOM_UTF8).lstrip()
     if _is_object(body.partition(b"\n")[0]):
         return parse_lines(body)
-    _check_structure(body)
+    check_structure(body)
     try:
         check_limit(len(then_rest(_object_checker.decode_lines, body)), MAX_ROWS, "rows")
         return list(map(_decoder.decode, paced(then_rest(_checker.decode_lines, body))))
@@ -72,7 +72,7 @@ def parse_lines(body: bytes) -> list[Any]:
         part = lines[start : start + STEP]
         try:
             if (longest := max(map(len, part))) > 2 * MAX_NESTING:
-                _check_structure(b"".join(part))
+                check_structure(b"".join(part))
             documents += list(map(_decoder.decode if longest <= _BYTES_AT_ONCE else parse_json, part))
         except (ValueError, RecursionError, BadInput, TooLarge):
             documents += map(_parse_line, part)
@@ -162,7 +162,7 @@ def _check_containers(body: bytes) -> None:
         check_limit(occurrences(body, b"{") + occurrences(body, b"["), MAX_JSON_CONTAINERS, "JSON objects and arrays")
 
 
-def _check_structure(body: bytes) -> None:
+def check_structure(body: bytes) -> None:
     """Refuses deep nesting, and more containers than memory should hold, before any is built."""
     if body.find(b"[") == body.rfind(b"[") and body.find(b"{") == body.rfind(b"{"):
         return

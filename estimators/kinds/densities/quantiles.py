@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, Distribution, Undefined
+from estimators.distributions.bucketed import QuantileOfBuckets, at_edges, spread_evenly
 from estimators.distributions.empirical import Empirical, QuantileOfSource
 from estimators.distributions.real import PointMass
 from estimators.estimate import Estimate
@@ -22,6 +23,8 @@ class Params(Schema):
 
 
 def _empirical(digest: Digest) -> Empirical | None:
+    if (buckets := digest.weighed_buckets())[:, 2].any():
+        return spread_evenly(digest.in_order(), buckets)
     values, weights, is_exact = digest.in_order()
     total = float(weights.sum())
     return Empirical(values, weights / total, is_exact, total) if total else None
@@ -64,7 +67,12 @@ class Quantiles(Kind[Digest]):
         if (data := _empirical(statistic)) is None:
             return {"quantiles": Estimate(note=NEEDS_ONE)}
         probabilities = np.array(self.params.probabilities)
-        return {"quantiles": Estimate(QuantileOfSource(data, probabilities), data.quantile(probabilities))}
+        quantiles = QuantileOfSource(data, probabilities)
+        if not statistic.buckets.floats:
+            return {"quantiles": Estimate(quantiles, data.quantile(probabilities))}
+        known, (*edges, weights) = statistic.in_order(), statistic.weighed_buckets().T
+        lowest, highest = (QuantileOfSource(at_edges(known, side, weights), probabilities) for side in edges)
+        return {"quantiles": Estimate(QuantileOfBuckets(lowest, highest, quantiles), data.quantile(probabilities))}
 
     def predictive(self, statistic: Digest, extra: None) -> Distribution | Undefined:
         if (data := _empirical(statistic)) is None:
@@ -72,7 +80,10 @@ class Quantiles(Kind[Digest]):
         return data if len(data.values) > 1 else PointMass(data.values[0])
 
     def notes(self, statistic: Digest) -> list[str]:
+        if statistic.buckets.floats:
+            return ["values came as a histogram, so a quantile is interpolated and its interval spans whole buckets"]
         return ["a digest stands in for the data, so quantiles are approximate"] if statistic.clusters.floats else []
 
     def effort(self, statistic: Digest) -> float:
-        return 1000 + 100 * len(self.params.probabilities) + 0.1 * (statistic.clusters.floats + statistic.recent.floats)
+        floats = statistic.clusters.floats + statistic.recent.floats
+        return (1000 + 100 * len(self.params.probabilities) + 0.1 * floats) * (3 if statistic.buckets.floats else 1)

@@ -4,6 +4,9 @@ from scipy import stats
 from statsmodels.datasets import co2, randhie
 
 from estimators import Estimator
+from estimators.numeric import LARGEST
+from estimators.statistics.buckets import MAX_BUCKETS
+from estimators.statistics.digest import Digest
 
 LEVELS = np.array([0.5, 0.9, 0.95, 0.99])
 
@@ -79,3 +82,43 @@ def test_the_density_is_near_the_truth():
     found = fed(np.random.default_rng(0).normal(size=200_000))
     for value in (-2, 0.1, 1):
         assert found.predict(value)["density"] == pytest.approx(stats.norm.pdf(value), rel=0.1)
+
+
+def from_buckets(digest):
+    """The estimate's value and its distribution."""
+    estimate = Estimator("quantiles").model.kind.estimates(digest)["quantiles"]
+    return estimate.value, estimate.distribution
+
+
+def binned(values, edges, digest=None):
+    edges = np.array(edges, float)
+    return (digest or Digest()).add_buckets(edges[:-1], edges[1:], np.histogram(values, edges)[0].astype(float))
+
+
+def test_buckets_are_interpolated_and_their_intervals_span_whole_buckets():
+    values, edges = np.random.default_rng(1).gamma(2, 100, 1_000_000), [0, 50, 100, 250, 500, 1000, 5000]
+    found, distribution = from_buckets(binned(values, edges))
+    assert found == pytest.approx(stats.rv_histogram(np.histogram(values, edges), density=False).ppf(LEVELS))
+    assert np.transpose(distribution.interval(0.95)).tolist() == [[100, 250], [250, 500], [250, 500], [500, 1000]]
+    assert [distribution.entry((0,)).survival(bound) for bound in (99, 110, 240, 251)] == [1, 0.5, 0.5, 0]
+
+
+def test_an_open_bucket_has_no_bound():
+    found, distribution = from_buckets(binned(np.arange(1000.0), [-LARGEST, 600, 920, LARGEST]))
+    lower, upper = distribution.interval(0.95)
+    assert np.isnan([lower[0], upper[3]]).all() and (upper[0], lower[3], found[3]) == (600, 920, 920)
+
+
+def test_buckets_of_many_layouts_merge_with_rows_in_bounded_space_and_still_cover():
+    rng, truth, covered = np.random.default_rng(2), stats.lognorm(1), []
+    for _ in range(40):
+        digest = Digest().add_many(truth.rvs(500, rng), np.ones(500))
+        for _ in range(12):
+            other = binned(truth.rvs(500, rng), [0, *np.sort(truth.rvs(500, rng)), LARGEST])
+            digest = digest.faded(0.99).merged(other)
+        assert digest.buckets.floats <= 3 * MAX_BUCKETS
+        found, distribution = from_buckets(digest)
+        lower, upper = distribution.interval(0.95)
+        assert (lower <= found).all() and not (found > upper).any()
+        covered.append((lower <= truth.ppf(LEVELS)) & ~(upper < truth.ppf(LEVELS)))
+    assert np.mean(covered) >= 0.95
