@@ -7,7 +7,7 @@ from hashlib import sha256
 from app.ingest import ReadOptions
 from app.ingest.mapping import KIND_FIELDS, fold
 from app.names import Pattern, check_name
-from bayesd.client import Client, NotFound
+from bayesd.client import Client, Denied, NotFound
 from bayesd.client.calls.observations import is_for_many
 
 _NAMED_BY_ROWS = "{name}"
@@ -33,7 +33,7 @@ class Target:
 
     def check(self, client: Client) -> None:
         """Refuses a target that could take no row, before all of them are rejected."""
-        if next(client.estimators(self._glob, page_size=1), None):
+        if self._has_any(client) is not False:
             return
         wanted = Pattern(self._glob)
         for template in (Pattern(template["match"]) for template in client.templates()):
@@ -45,8 +45,20 @@ class Target:
             raise NotFound(f"no estimator or template matches {self._glob!r}: make a template with `{remedy}`")
         raise NotFound(f"there is no estimator {self.text!r}: make it with `bayesd create NAME KIND`")
 
+    def _has_any(self, client: Client) -> bool | None:
+        """Whether an estimator matches. None if the token may observe and not read."""
+        try:
+            return next(client.estimators(self._glob, page_size=1), None) is not None
+        except Denied as denied:
+            if denied.status != 403:
+                raise
+            return None
+
     def is_empty(self, client: Client) -> bool:
-        return not any(summary["n"] for summary in client.estimators(self._glob, page_size=20))
+        """Whether it is known to hold no rows."""
+        return self._has_any(client) is not None and not any(
+            summary["n"] for summary in client.estimators(self._glob, page_size=20)
+        )
 
 
 def brief(*things: object) -> str:

@@ -1,8 +1,10 @@
 """Long loops that let other threads in: one call into C holds the interpreter until it returns."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextvars import ContextVar
 from heapq import merge
 from itertools import chain, islice
+from threading import Event
 from time import perf_counter, sleep
 from typing import Any, AnyStr, TypeVar
 
@@ -12,11 +14,25 @@ STEP = 4096
 _CHARACTERS_A_STEP = 2**20
 _LONG_SECONDS = 0.005
 
+abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+"""A caller that runs work in a thread may put an event here, and set it once it no longer wants the result."""
+
+
+class Abandoned(BaseException):
+    """Ends work that nobody waits for. Like cancellation, it is not an error for the work to handle."""
+
+
+def checkpoint() -> None:
+    """Raises `Abandoned` if the result is no longer wanted. Call it in each round of a loop that may take seconds."""
+    if (event := abandoned.get()) is not None and event.is_set():
+        raise Abandoned
+
 
 def paced(items: Collection[Item]) -> Iterable[Item]:
     """The same items, for `set`, `dict` or `map` to consume. Python runs between steps, and can switch threads."""
     if len(items) <= STEP:
         return items
+    checkpoint()
     remaining = iter(items)
     return chain.from_iterable(islice(remaining, STEP) for _ in range(0, len(items), STEP))
 

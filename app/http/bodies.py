@@ -13,7 +13,6 @@ from app.errors import TooLarge, Unavailable
 from app.ingest import inflate
 
 SMALL_BYTES = 32_768
-_LARGEST_HELD_AT_ONCE = 3
 _SECONDS_BETWEEN_PIECES = 30
 _BYTES_JOINED_A_MICROSECOND = 1000
 _EFFORT_TO_INFLATE_A_BYTE = 2.0
@@ -29,10 +28,12 @@ def small_body(headers: dict[bytes, bytes], first: Message) -> bytes | None:
 
 
 class Bodies:
+    """The room for bodies. Writes have theirs and questions their own, so that no question costs a write its place."""
+
     max_bytes: int
 
-    def __init__(self, threads: Threads) -> None:
-        self._threads = threads
+    def __init__(self, threads: Threads, largest_at_once: int) -> None:
+        self._threads, self._largest_at_once = threads, largest_at_once
         self._held = 0
 
     def check_size(self, size: int) -> None:
@@ -66,7 +67,7 @@ class Bodies:
 
     def _grow(self, taken: int, size: int) -> int:
         self.check_size(size)
-        if self._held + size - taken > _LARGEST_HELD_AT_ONCE * self.max_bytes and size > SMALL_BYTES:
+        if self._held + size - taken > self._largest_at_once * self.max_bytes and size > SMALL_BYTES:
             raise Unavailable("too many large requests are under way, and this one was not counted; try again")
         self._held += size - taken
         return size

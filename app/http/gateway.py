@@ -1,7 +1,9 @@
 """The ASGI application: the guards, limits, error mapping and metrics of every request but the express ones."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -11,16 +13,19 @@ from starlette.types import Message, Receive, Scope, Send
 
 from app import access, log
 from app.configuration import Configuration, reload_on_hangup
+from app.engine.threads import is_question
 from app.errors import Unavailable
 from app.http import audit, express, hot
 from app.http.api import create_api
 from app.http.bodies import SMALL_BYTES, Bodies, small_body
-from app.http.guards import Guards
+from app.http.guards import Guards, needs
 from app.http.replies import Reply, problem_of
 from app.http.routes.decisions import choose
 from app.http.routes.questions import predict_from_body
 from app.service import Service
 from app.settings import MEGABYTE
+
+_HUNG_UP = "the sender hung up"
 
 
 class Gateway:
@@ -36,7 +41,8 @@ class Gateway:
     async def _lifespan(self, api: FastAPI) -> AsyncIterator[dict[str, Any]]:
         settings = self._initial.settings
         self.service = api.state.service = Service(settings, settings.max_waiting)
-        self._bodies = Bodies(self.service.engine.threads)
+        threads = self.service.engine.threads
+        self._writes, self._questions = Bodies(threads, largest_at_once=3), Bodies(threads, largest_at_once=1)
         self._configure(self._initial)
         async with reload_on_hangup(self._initial, self._configure), self.service.running():
             yield {"admit_express": self._admit_express, "guards": self._guards}
@@ -45,8 +51,8 @@ class Gateway:
     def _configure(self, configuration: Configuration) -> None:
         log.configure(configuration.settings.log_format)
         self._guards.configure(configuration)
-        self._bodies.max_bytes = int(configuration.settings.max_body_mb * MEGABYTE)
-        self._max_express_bytes = min(SMALL_BYTES, self._bodies.max_bytes)
+        self._writes.max_bytes = self._questions.max_bytes = int(configuration.settings.max_body_mb * MEGABYTE)
+        self._max_express_bytes = min(SMALL_BYTES, self._writes.max_bytes)
         self.service.configure(configuration)
 
     def _admit_express(self, scope: Scope) -> express.Ticket | None:
@@ -61,6 +67,11 @@ class Gateway:
         try:
             access.caller.set(self._guards.check(scope, headers))
             route, name = hot.route_of(method, path)
+            is_question.set(asks := needs(method, path)[0] == "read")
+            bodies = self._questions if asks else self._writes
+            if asks and (task := asyncio.current_task()):
+                # The connection calls this. A write goes on, since its sender need not wait for the reply.
+                scope["on_hang_up"] = partial(task.cancel, _HUNG_UP)
             if service.not_open and path.startswith("/v1") and path != "/v1/kinds":
                 raise Unavailable(service.not_open)
             if route is hot.SUMMARY:
@@ -68,21 +79,28 @@ class Gateway:
             else:
                 # Before receiving, where the sender may be waiting for 100 Continue.
                 if len(declared := headers.get(b"content-length", b"").lstrip(b"0")) > 3:
-                    self._bodies.check_size(int(declared))
+                    bodies.check_size(int(declared))
                 first = await receive()
                 body = small_body(headers, first)
                 if body is None:
-                    async with self._bodies.hold(headers, first, receive) as body:
+                    async with bodies.hold(headers, first, receive) as body:
                         reply = await self._serve(route, name, scope, headers, body, receive, send)
                 else:
                     reply = await self._serve(route, name, scope, headers, body, receive, send)
         except ClientDisconnect:
             return None
+        except asyncio.CancelledError as cancelled:
+            if cancelled.args != (_HUNG_UP,):
+                raise
+            if "status" not in scope:
+                return None
         except Exception as error:
             # FastAPI answers and logs an unexpected error, and then raises it again.
             reply = None if "status" in scope else problem_of(error)
             if reply and route in (hot.OBSERVE, hot.OBSERVE_MANY):
                 await hot.log_refusal(service, error, name, query)
+        finally:
+            scope.pop("on_hang_up", None)
         if reply is not None:
             scope["status"], reply_headers, content = reply
             self._log(scope, headers, route)

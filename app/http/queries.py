@@ -10,6 +10,7 @@ from app.errors import BadInput
 from app.ingest import ReadOptions
 from app.names import Pattern, check_name
 from app.views.search import Filter
+from app.writes.definition import MAX_TAGS
 from estimators.queries.summary import DEFAULT_LEVEL
 from estimators.schema import explain
 
@@ -30,7 +31,7 @@ class AtLevel(Query):
 class Matching(Query):
     match: str | None = Field(None, examples=["temp.*"])
     """A name with `*` for any run of characters and `?` for any one."""
-    tag: list[str] = Field([], examples=[["site:a"]])
+    tag: list[str] = Field([], max_length=MAX_TAGS, examples=[["site:a"]])
     """`key:value`. Repeat it to require several."""
 
     def filter(self, silent_for: float | None = None, tail_below: float | None = None) -> Filter:

@@ -1,6 +1,5 @@
 """Finding estimators by pattern, tag, silence or surprise, in order of name."""
 
-import asyncio
 import math
 import struct
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -23,6 +22,7 @@ from estimators.queries.vectorised import tails_of_each
 
 _NAMES_PER_STEP = 1000
 _RECORDS_PER_STEP = 200
+_NAMES_WITHOUT_A_TURN = 50
 _SECONDS_PER_PAGE = 2.0
 FLOAT = struct.Struct("d")
 
@@ -32,6 +32,11 @@ class Filter(Struct, frozen=True):
     tags: Sequence[tuple[str, str]] = ()
     silent_for: float | None = None
     tail_below: float | None = None
+
+
+async def _before_step(engine: Engine, count: int) -> None:
+    if count > _NAMES_WITHOUT_A_TURN:
+        await engine.threads.take_turn()
 
 
 async def matching_names(
@@ -45,6 +50,7 @@ async def matching_names(
     prefix = max((each.prefix for each in (pattern, scope) if each), key=len, default="")
     while True:
         names = await engine.store.names(prefix, after, limit)
+        await _before_step(engine, len(names))
         is_last = len(names) < limit
         after = "" if is_last else names[-1]
         # The name to go on after becomes a cursor, so it too must be one that the caller reaches.
@@ -60,6 +66,7 @@ async def passing_heads(engine: Engine, names: list[str], wanted: Filter) -> dic
     """The heads of those that the caller reaches, and that pass as much of the filter as needs no mathematics."""
     names = access.reached(names)
     heads, now = await engine.store.heads(names) if names else [], time()
+    await _before_step(engine, len(names))
     found = {name: head for name, head in zip(names, heads, strict=True) if head}
     # A head holds its tags as they are packed here, and looking for those bytes is far quicker than decoding it.
     for key, text in wanted.tags:
@@ -78,9 +85,10 @@ async def passing_heads(engine: Engine, names: list[str], wanted: Filter) -> dic
 async def records_of(engine: Engine, heads: dict[str, bytes]) -> dict[str, Record]:
     """Only those with pages go through the engine, so that a long listing does not push others out of its cache."""
     records = {}
+    await _before_step(engine, len(heads))
     for count, (name, head) in enumerate(heads.items(), 1):
         if count % _RECORDS_PER_STEP == 0:
-            await asyncio.sleep(0)
+            await engine.threads.take_turn()
         cached = engine.cached(name)
         if cached is not None and cached.revision == head[:REVISION_BYTES]:
             records[name] = cached
@@ -104,7 +112,7 @@ async def derived(
             lacking.append(name)
 
     for start in range(0, len(lacking), _RECORDS_PER_STEP):
-        await asyncio.sleep(0)
+        await engine.threads.take_turn()
         records = await records_of(engine, {name: heads[name] for name in lacking[start : start + _RECORDS_PER_STEP]})
         results |= await engine.threads.run(2 * sum(map(effort_of, records.values())), partial(derive, records))
         for name, record in records.items():
@@ -124,7 +132,7 @@ async def matching_heads(
     async for names, reached in matching_names(engine, wanted.pattern, after, first):
         heads = await passing_heads(engine, names, wanted)
         if wanted.tail_below is not None:
-            await asyncio.sleep(0)
+            await engine.threads.take_turn()
             tails = await derived(engine, heads, "tail", _tails)
             heads = {name: heads[name] for name, tail in tails.items() if FLOAT.unpack(tail)[0] < wanted.tail_below}
         yield heads, reached

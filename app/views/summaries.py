@@ -1,6 +1,7 @@
 """An estimator's summary as the API gives it, made once for each revision."""
 
 import asyncio
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,8 @@ from app.engine.record import Record
 from app.engine.threads import INLINE_EFFORT, Threads
 from app.views.encoding import encode_in_steps
 from estimators.queries.summary import iso_time, summarise
+
+_sharers: Counter[asyncio.Task[bytes]] = Counter()
 
 
 def effort_of(record: Record) -> float:
@@ -53,8 +56,19 @@ async def render(threads: Threads, name: str, record: Record, level: float) -> b
         return render_now(name, record, level)
     # Everyone who polls this revision shares one computation.
     rendered = record.rendered
-    if rendered is None or rendered[0] != level or (isinstance(rendered[1], asyncio.Task) and rendered[1].done()):
+    if rendered is None or rendered[0] != level or (type(rendered[1]) is not bytes and rendered[1] not in _sharers):
         task = asyncio.create_task(threads.run(effort, partial(render_now, name, record, level)))
         rendered = record.rendered = level, task
-    summary: bytes = rendered[1] if type(rendered[1]) is bytes else await asyncio.shield(rendered[1])
-    return summary
+    return rendered[1] if type(rendered[1]) is bytes else await _share(rendered[1])
+
+
+async def _share(task: asyncio.Task[bytes]) -> bytes:
+    """Waits for a computation, which is cancelled if all who wait for it are."""
+    _sharers[task] += 1
+    try:
+        return await asyncio.shield(task)
+    finally:
+        _sharers[task] -= 1
+        if not _sharers[task]:
+            del _sharers[task]
+            task.cancel()

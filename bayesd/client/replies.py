@@ -102,6 +102,8 @@ class Findings(Shape):
     """Bounds the next observation. Null where that needs `x`, or is a label."""
     last: Last | None
     notes: list[str]
+    left_out: NotRequired[list[str]]
+    """Only in a list or a stream of several estimators: the parts that were too large for it."""
 
 
 class Summary(Specified, Findings):
@@ -114,7 +116,7 @@ class Summary(Specified, Findings):
 class Listing(Shape):
     items: list[Summary]
     next_cursor: str | None
-    """Null on the last page. A search that finds few can give a short page that is not the last."""
+    """Null on the last page. A search that finds few, or large summaries, can give a short page before it."""
     stored: NotRequired[int]
     """Estimators in the whole store. A token with a pattern is not told."""
 

@@ -16,6 +16,7 @@ from estimators.distributions.large import (
     log_binomial,
 )
 from estimators.numeric import Numbers, everywhere
+from estimators.pacing import checkpoint
 
 _SUMMED_TRIALS = 2000
 """Up to this many trials a Beta-binomial's tail is summed; beyond, it is integrated."""
@@ -94,6 +95,7 @@ def _summed(distribution: BetaBinomial, first: float, last: float) -> float:
 def _one_beta_binomial_cdf(alpha: float, beta: float, trials: float, count: float) -> float:
     if not 0 <= count < trials:
         return float(count >= trials)
+    checkpoint()
     distribution = BetaBinomial(alpha, beta, trials)
     if count < _SUMMED_TRIALS:
         return min(1.0, _summed(distribution, 0.0, count))

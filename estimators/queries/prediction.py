@@ -1,7 +1,7 @@
 """Questions about the next observation."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,7 @@ from estimators.inputs.reading import LeftOut, with_size
 from estimators.kinds.base import Capability
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
+from estimators.pacing import checkpoint
 from estimators.queries.summary import DEFAULT_LEVEL
 from estimators.schema import Probability, Schema
 
@@ -74,21 +75,15 @@ def predictive(model: Model, state: AnyState, **given: Any) -> Distribution | Un
 def predict(model: Model, state: AnyState, questions: Sequence[Question]) -> list[dict[str, Any]]:
     if len(questions) > MAX_QUESTIONS:
         raise TooMuchWork(f"one call takes up to {MAX_QUESTIONS:,} questions; send them in parts")
+    asked: Iterable[_Asked] = _within_limits(model, state, questions)
+    if not isinstance(model.kind.extra, Features):
+        # These predictives cost little to make or keep, so too much work is refused before any of it is done.
+        asked = list(asked)
     answers: list[dict[str, Any]] = []
-    budget, searches, spent = MAX_NUMBERS, 0, 0.0
-    context, described = None, None
-    for question in questions:
-        given = {name: getattr(question, name) for name in _EXTRAS}
-        # Runs of questions usually share their predictive, which is the costly part.
-        if described is None or context != (given, question.level, question.quantiles):
-            context = (given, question.level, question.quantiles)
-            distribution = predictive(model, state, **given)
-            if isinstance(distribution, Ordered) and distribution.discrete:
-                searches += 2 + len(question.quantiles or ())
-            if searches > MAX_SEARCHES:
-                raise TooMuchWork(f"one call finds up to {MAX_SEARCHES:,} quantiles of counts; ask fewer at once")
-            per_value, per_quantile = (0.0, 0.0) if isinstance(distribution, Undefined) else distribution.efforts()
-            spent = _within_effort(spent + per_quantile * (2 + len(question.quantiles or ())))
+    budget = MAX_NUMBERS
+    for question, distribution, is_new, value in asked:
+        checkpoint()
+        if is_new:
             described = _describe(distribution, question)
             if model.kind.is_regression:
                 described["response"] = _response(model, state, question)
@@ -96,11 +91,39 @@ def predict(model: Model, state: AnyState, questions: Sequence[Question]) -> lis
         budget -= size
         if budget < 0 < len(answers):
             raise TooMuchWork(f"the replies would hold over {MAX_NUMBERS:,} numbers; ask fewer questions at once")
+        answers.append(described if value is None else _at_value(described, distribution, value))
+    return answers
+
+
+class _Asked(NamedTuple):
+    question: Question
+    distribution: Distribution | Undefined
+    is_new: bool
+    """Whether it differs from the question before in more than its value."""
+    value: Any
+
+
+def _within_limits(model: Model, state: AnyState, questions: Sequence[Question]) -> Iterator[_Asked]:
+    """Each question with its predictive. Raises `TooMuchWork` at the one that would pass a limit."""
+    searches, spent = 0, 0.0
+    last_given, last_wanted = None, None
+    for question in questions:
+        given, wanted = {name: getattr(question, name) for name in _EXTRAS}, (question.level, question.quantiles)
+        # Runs of questions usually share their predictive, which is the costly part.
+        if given != last_given:
+            distribution = predictive(model, state, **given)
+            per_value, per_quantile = (0.0, 0.0) if isinstance(distribution, Undefined) else distribution.efforts()
+        if is_new := (given, wanted) != (last_given, last_wanted):
+            last_given, last_wanted, quantiles = given, wanted, 2 + len(question.quantiles or ())
+            if isinstance(distribution, Ordered) and distribution.discrete:
+                searches += quantiles
+            if searches > MAX_SEARCHES:
+                raise TooMuchWork(f"one call finds up to {MAX_SEARCHES:,} quantiles of counts; ask fewer at once")
+            spent = _within_effort(spent + per_quantile * quantiles)
         value = _read_value(model, state, question.value)
         if per_value and value is not None:
             spent = _within_effort(spent + per_value + 2 * per_quantile * np.isnan(value).mean())
-        answers.append(described if value is None else _at_value(described, distribution, value))
-    return answers
+        yield _Asked(question, distribution, is_new, value)
 
 
 def _within_effort(effort: float) -> float:

@@ -7,16 +7,18 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from app.http.protocol import stalls
 from app.http.replies import Reply, problem
 
 MAX_HEADER_BYTES = 2**20
+MAX_HEADERS = 1000
 _SECONDS_TO_FINISH_READING = 2
 _CLOSE = (b"connection", b"close")
 _NOT_HTTP = "this is not valid HTTP; look for a control character in a header, or a URL over 64 KB"
 
 
 class _Flow(FlowControl):
-    """Reads no further while pipelined requests wait, or a sender that never reads could queue them without end."""
+    """Flow control that reads no further while pipelined requests wait, so that they cannot pile up."""
 
     def __init__(self, transport: Transport, pipeline: Sized) -> None:
         super().__init__(transport)
@@ -36,6 +38,25 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self.flow = _Flow(transport, self.pipeline)
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        stalls.forget(self.transport)
+        if self.cycle is not None and (on_hang_up := self.cycle.scope.get("on_hang_up")):
+            on_hang_up()  # type: ignore[operator]
+        super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        stalls.watch(self.transport)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        stalls.forget(self.transport)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        # A long body pauses reading, and a hang-up would then go unnoticed until the reply.
+        self.flow.resume_reading()
+
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
         while True:
@@ -54,6 +75,8 @@ class Connection(HttpToolsProtocol):
             self._unfinished = self.scope
             if self._header_bytes > MAX_HEADER_BYTES:
                 self._refuse(431, f"the URL and headers are over {MAX_HEADER_BYTES:,} bytes; send data in the body")
+            elif len(self.headers or ()) > MAX_HEADERS:
+                self._refuse(431, f"the request has over {MAX_HEADERS:,} headers; send data in the body")
         return None
 
     def _should_upgrade(self) -> bool:
@@ -61,7 +84,7 @@ class Connection(HttpToolsProtocol):
         return True
 
     def _without_upgrade(self) -> bytes:
-        """Clients offer HTTP/2 so, and the parser then drops the body. This is the head for a new parser to read."""
+        """The head without `Upgrade`, for a new parser. Clients offer HTTP/2 so, and the parser drops their body."""
         first = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.scope["http_version"].encode())
         lines = [b": ".join(header) for header in self.headers if header[0] != b"upgrade"]
         self.parser = HttpRequestParser(self)
@@ -78,7 +101,7 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
 
     def _refuse(self, status: int, detail: str) -> None:
-        """Never while an earlier request may yet count: its sender would take the refusal for its answer."""
+        """Answers with a problem and closes, unless the sender could take that for an earlier request's answer."""
         cycle = self.cycle
         if cycle is not None and not (cycle.response_complete or cycle.more_body):
             cycle.keep_alive = False

@@ -1,5 +1,6 @@
 """Creating, listing, changing, deleting and moving estimators."""
 
+import math
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from functools import cache, partial
 from typing import Annotated, Any
@@ -15,10 +16,11 @@ from app.errors import BadInput
 from app.http import audit, queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
-from app.http.routes.parameters import Name, read_json, read_schema, service_of
+from app.http.routes.parameters import MAX_ITEMS, Name, read_json, read_schema, service_of
 from app.transfer import portable, validation
 from app.views import search
-from app.views.summaries import remaining_effort, render, render_now
+from app.views.listing import listed
+from app.views.summaries import render
 from app.writes import bulk, lifecycle
 from app.writes.definition import Changes, Definition
 from bayesd.client import replies
@@ -26,12 +28,16 @@ from estimators import Estimator
 from estimators.catalogue import describe_kinds
 from estimators.queries.summary import DEFAULT_LEVEL
 from estimators.schema import validate
+from estimators.statistics.counts import MAX_LABELS
 
 router = APIRouter(prefix="/v1", tags=["estimators"])
 _CREATED: dict[int | str, dict[str, Any]] = {201: {"model": replies.Summary, "description": "Created."}}
 _CHANGES = json_body(Changes, {"half_life": {"seconds": 3600}, "tags": {"site": "a"}}, {"valid": None})
 _STATE = json_body(replies.ExportedState, Estimator("bernoulli").update(1, time=1_700_000_000).export())
 _EFFORT_TO_IMPORT = 10_000.0
+_MAX_PAGE_BYTES = 8 * 2**20
+MAX_DEFINITION_ITEMS = 3 * MAX_LABELS + MAX_ITEMS
+"""A label may be listed, and have a count in the prior."""
 
 
 class ListQuery(queries.Search):
@@ -66,22 +72,23 @@ def list_kinds() -> Response:
 
 @router.get("/estimators", response_model=replies.Listing)
 async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
-    """Summaries, in order of name."""
+    """Summaries, in order of name. One of over 256 kB lacks its largest parts, which its `left_out` names."""
     engine = service_of(request).engine
     try:
         after = urlsafe_b64decode(f"{query.cursor or ''}==").decode()
     except ValueError:
         raise BadInput("cursor: pass on the `next_cursor` of the previous page as it is") from None
     records, reached = await search.page(engine, query.search(), after, query.limit)
+    items, size = [], 0
+    async for name, summary in listed(engine.threads, records, query.level):
+        items.append(msgspec.Raw(summary))
+        size += len(summary)
+        if size > _MAX_PAGE_BYTES and len(items) < len(records):
+            reached = name
+            break
     cursor = reached and urlsafe_b64encode(reached.encode()).decode().rstrip("=")
     stored = {} if access.scope() else {"stored": await engine.store.count()}
-
-    def write() -> bytes:
-        items = [msgspec.Raw(render_now(name, record, query.level)) for name, record in records.items()]
-        return msgspec.json.encode({"items": items, "next_cursor": cursor, **stored})
-
-    effort = sum(remaining_effort(record, query.level) for record in records.values())
-    return json_response(await engine.threads.run(effort, write))
+    return json_response({"items": items, "next_cursor": cursor, **stored})
 
 
 @router.patch("/estimators", response_model=replies.Changed, openapi_extra=_CHANGES)
@@ -114,7 +121,7 @@ def read_definition(schema: type[Definition], document: Any) -> Any:
 )
 async def create_estimator(request: Request, name: Name) -> Response:
     """If the name holds the same kind, prior and params already, its data stays and the settings given are applied."""
-    definition = await read_json(request, partial(read_definition, Definition))
+    definition = await read_json(request, partial(read_definition, Definition), max_items=MAX_DEFINITION_ITEMS)
 
     def define(transaction: Transaction) -> tuple[bool, Record]:
         before = transaction.record and transaction.record.copy()
@@ -159,7 +166,7 @@ async def export_state(request: Request, name: Name) -> Response:
 @router.put("/estimators/{name}/state", response_model=replies.Summary, status_code=201, openapi_extra=_STATE)
 async def restore_state(request: Request, name: Name) -> Response:
     """Restores an exported state, bit for bit, under a free name."""
-    imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT)
+    imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT, max_items=math.inf)
     record = await service_of(request).engine.change(name, partial(portable.restore, imported, False))
     return await _summary(request, name, record, 201)
 
@@ -167,7 +174,7 @@ async def restore_state(request: Request, name: Name) -> Response:
 @router.post("/estimators/{name}/merge", response_model=replies.Summary, openapi_extra=_STATE)
 async def merge_state(request: Request, name: Name) -> Response:
     """Pools an exported state's data, and counts the prior once. The same state sent twice counts once."""
-    imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT)
+    imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT, max_items=math.inf)
     return await _summary(
         request, name, await service_of(request).engine.change(name, partial(portable.merge, imported))
     )

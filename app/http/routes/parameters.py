@@ -6,12 +6,15 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Path, Request
 from pydantic import BaseModel
 
-from app.errors import BadInput
+from app.errors import BadInput, TooLarge
 from app.ingest import parse_json
 from app.names import check_name
 from app.service import Service
+from estimators.pacing import occurrences
 from estimators.schema import validate
 
+MAX_ITEMS = 100_000
+"""Values, keys, arrays and objects in a JSON body, unless its route allows more. Each takes some 60 bytes."""
 _BYTES_INTERPRETED_A_MICROSECOND = 5
 
 Result = TypeVar("Result")
@@ -30,15 +33,32 @@ def service_of(request: Request) -> Service:
     return service
 
 
+def _count_items(body: bytes) -> int:
+    """An upper bound, found without building any: the same marks within strings count too."""
+    return sum(occurrences(body, mark) for mark in (b",", b":", b"[", b"{"))
+
+
 async def read_json(
-    request: Request, interpret: Callable[[Any], Result], *, effort: float = 0.0, empty: Any = None
+    request: Request,
+    interpret: Callable[[Any], Result],
+    *,
+    effort: float = 0.0,
+    empty: Any = None,
+    max_items: float = MAX_ITEMS,
 ) -> Result:
-    """Whatever the content type, so that `curl -d` works. `empty` stands for no body, where that is allowed."""
+    """Interprets the body as JSON whatever its content type, so that `curl -d` works.
+
+    `empty` stands for no body, where that is allowed.
+    """
     body = request.scope["body"].strip()
     if not body and empty is None:
         raise BadInput("the body is empty: send a JSON object")
 
     def read() -> Result:
+        if len(body) > max_items and _count_items(body) > max_items:
+            raise TooLarge(
+                f"the body holds more than {max_items:,} values, keys, arrays and objects; send less at once"
+            )
         return interpret(parse_json(body) if body else empty)
 
     return await service_of(request).engine.threads.run(effort + len(body) / _BYTES_INTERPRETED_A_MICROSECOND, read)

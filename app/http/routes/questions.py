@@ -22,7 +22,7 @@ from bayesd.client import replies
 from estimators.errors import Unanswerable
 from estimators.model import AnyState, Model
 from estimators.queries import questions
-from estimators.queries.prediction import MAX_QUESTIONS, Question, predict
+from estimators.queries.prediction import MAX_NUMBERS, MAX_QUESTIONS, Question, predict
 from estimators.schema import validate
 
 router = APIRouter(prefix="/v1/estimators/{name}", tags=["questions"])
@@ -109,7 +109,7 @@ def _read_questions(document: Any) -> Question | list[Question]:
 )
 async def predict_from_body(request: Request, name: Name) -> Response:
     """The next observation. An array of questions gives an array of answers."""
-    asked = await read_json(request, _read_questions, empty={})
+    asked = await read_json(request, _read_questions, empty={}, max_items=MAX_NUMBERS)
     if isinstance(asked, Question):
         return await _ask(request, name, _weight(asked), lambda model, state: predict(model, state, [asked])[0])
     return await _ask(request, name, sum(map(_weight, asked)), lambda model, state: predict(model, state, asked))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from app.http.openapi import json_body
 from app.http.replies import json_response
-from app.http.routes.estimators import read_definition
+from app.http.routes.estimators import MAX_DEFINITION_ITEMS, read_definition
 from app.http.routes.parameters import Name, read_json, service_of
 from app.writes.definition import Template
 from bayesd.client import replies
@@ -29,7 +29,7 @@ async def list_templates(request: Request) -> Response:
 )
 async def put_template(request: Request, name: Name) -> Response:
     """The pattern with the most literal characters wins, then the first by name. Estimators that exist stay."""
-    template = await read_json(request, partial(read_definition, Template))
+    template = await read_json(request, partial(read_definition, Template), max_items=MAX_DEFINITION_ITEMS)
     is_new, described = await service_of(request).templates.put(name, template)
     return json_response({"name": name, **described}, 201 if is_new else 200)
 

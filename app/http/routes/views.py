@@ -1,6 +1,5 @@
 """What dashboards read: a flat table, a stream of changes, and the refused rows."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from time import monotonic
 from typing import Annotated, Literal
@@ -21,7 +20,7 @@ from app.service import Service
 from app.store.base import REJECTS_KEPT
 from app.views import table
 from app.views.encoding import encode_in_steps
-from app.views.events import watch, watched_names
+from app.views.events import watch
 from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
 from bayesd.client import replies
 from estimators.schema import Schema, validate
@@ -67,12 +66,21 @@ async def read_table(request: Request, query: Annotated[TableQuery, Query()]) ->
 
 
 class _EventStream(StreamingResponse):
+    """Holds one of the worker's places for streams from before it looks at the store until it ends."""
+
     media_type = "text/event-stream"
     open = 0
 
+    def __init__(self, service: Service, changes: AsyncIterator[tuple[str, bytes | None] | None]) -> None:
+        super().__init__(_events(service, changes), headers={"cache-control": "no-cache", "x-accel-buffering": "no"})
+        self._changes = changes
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if _EventStream.open >= MAX_STREAMS:
+            raise Unavailable(f"a worker serves up to {MAX_STREAMS} event streams; poll instead, or try again later")
         _EventStream.open += 1
         try:
+            await anext(self._changes)
             await super().__call__(scope, receive, send)
         finally:
             _EventStream.open -= 1
@@ -94,7 +102,6 @@ async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | No
             else:
                 continue
             last_sent = monotonic()
-            await asyncio.sleep(0)
     except ServiceError as error:
         # The status has gone out already. Clients reconnect, and then get the proper one.
         yield b"event: error\ndata: %s\n\n" % msgspec.json.encode({"status": error.status, "detail": str(error)})
@@ -104,16 +111,11 @@ async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | No
 async def stream_events(request: Request, query: Annotated[EventsQuery, Query()]) -> Response:
     """Server-sent events: each summary at first and whenever it changes, and `event: deleted` once it is gone."""
     service, wanted = service_of(request), query.filter()
-    if _EventStream.open >= MAX_STREAMS:
-        raise Unavailable(f"a worker serves up to {MAX_STREAMS} event streams; poll instead, or try again later")
     if query.names is not None and query.match is not None:
         raise BadInput("give either `names` or `match`")
     names = None if query.names is None else queries.split_names(query.names)
     access.require_all(names or ())
-    if names is None:
-        await watched_names(service.engine, wanted)
-    changes = watch(service.engine, wanted, names, query.level)
-    return _EventStream(_events(service, changes), headers={"cache-control": "no-cache", "x-accel-buffering": "no"})
+    return _EventStream(service, watch(service.engine, wanted, names, query.level))
 
 
 @router.get("/rejects", response_model=list[replies.LoggedReject], tags=["observations"])
