@@ -121,6 +121,15 @@ def test_without_a_token_foreign_origins_and_hosts_are_refused_everywhere(sqlite
     assert everything(sqlite_service, found[0][2]) == before
 
 
+@pytest.mark.parametrize("header", ["forwarded", "via", "x-forwarded-for", "X-Forwarded-Host", "x-real-ip"])
+def test_without_a_token_what_a_proxy_forwards_is_refused(sqlite_service, guarded, header):
+    estimator, headers = Remote(sqlite_service, "bernoulli").feed([1]), {header: "192.0.2.1"}
+    assert "proxy" in refused(estimator.post({"value": 1}, headers=headers), 403)
+    refused(sqlite_service.http.get(estimator.url, headers=headers), 403)
+    assert estimator.n == 1
+    ok(Remote(guarded, "bernoulli").post({"value": 1}, headers=headers))
+
+
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:8000", "127.0.0.1:8000", "[::1]:8000"])
 def test_the_services_own_pages_pass(sqlite_service, host):
     estimator = Remote(sqlite_service, "bernoulli")

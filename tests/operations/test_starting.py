@@ -1,5 +1,8 @@
 """A store that may lose data is refused, and no message gives a secret away."""
 
+import os
+import subprocess
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -41,6 +44,21 @@ def test_an_unsafe_redis_is_refused_at_start(config, remedy):
 def test_the_very_first_csv_may_have_gaps():
     with Bayesd() as service:
         assert ok(Remote(service, "mean").post(content="value\n1\nNA\n", headers=CSV))["missing"] == 1
+
+
+def test_a_users_own_app_on_the_path_breaks_no_command_or_child_process(tmp_path, monkeypatch):
+    (tmp_path / "app.py").write_text("raise SystemExit('not ours')")
+    (tmp_path / "estimators").mkdir()
+    (tmp_path / "estimators" / "__init__.py").write_text("raise SystemExit('not ours')")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]))
+    with Bayesd(workers=2) as service:
+        Remote(service, "mean").feed([1])
+        for command in (
+            ["dump", "all.jsonl", "--store", service.store],
+            ["restore", "all.jsonl", "--store", "sqlite:///b"],
+        ):
+            subprocess.run([sys.executable, "-m", "bayesd", *command], cwd=tmp_path, check=True)
+        assert "not ours" not in service.log
 
 
 def test_throwaway_accepts_it_and_says_so():
