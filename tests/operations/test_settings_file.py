@@ -1,10 +1,12 @@
 """`serve --config`: what the file may hold, what wins over it, and reloading it in one worker and in several."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -89,6 +91,15 @@ def test_a_bad_file_is_refused_by_its_key_and_without_a_secret(file, old, new, s
         Configuration.load(file)
     assert said in str(refusal.value) and file.name in str(refusal.value)
     assert "s3cr3t" not in str(refusal.value)
+
+
+def test_the_manuals_file_loads(file, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text(encoding="utf-8")
+    file.write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    file.with_name("admin.token").write_text("admin")
+    monkeypatch.setenv("REDIS_URL", "redis://db")
+    monkeypatch.setenv("GATEWAY_TOKEN", "gateway")
+    assert [name for name, _ in Configuration.load(file).tokens] == ["admin", "gateway"]
 
 
 def test_the_files_tokens_are_enough_to_listen_anywhere(file):
