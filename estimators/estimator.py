@@ -6,11 +6,12 @@ from typing import Any, Self
 
 from estimators.errors import BadRow, Unanswerable
 from estimators.export import export_state, import_state
+from estimators.forgetting import At
 from estimators.inputs.adapters import builtins, column, in_seconds, is_column, unix_time
 from estimators.inputs.fields import Features
-from estimators.inputs.reading import LeftOut, read_time
+from estimators.inputs.reading import LeftOut
 from estimators.inputs.rows import Rows
-from estimators.model import Model
+from estimators.model import AnyState, Model
 from estimators.queries import decisions, questions
 from estimators.queries.prediction import Question, predict
 from estimators.queries.scoring import UNSCORED, Score, absorb_and_score
@@ -27,6 +28,7 @@ class Estimator:
     {'family': 'beta', 'alpha': 3.0, 'beta': 2.0}
 
     A bad row raises `BadRow` and changes nothing. Gaps (None, NaN) and values outside `valid` are left out.
+    Every read takes `at`, "now" or "newest": where a window ends, or a half-life in seconds has faded to.
     """
 
     def __init__(
@@ -36,9 +38,18 @@ class Estimator:
         prior: dict[str, Any] | None = None,
         params: dict[str, Any] | None = None,
         half_life: dict[str, float] | None = None,
-        valid: dict[str, float] | None = None,
+        window: dict[str, float] | None = None,
+        valid: dict[str, Any] | None = None,
+        cumulative: bool = False,
     ) -> None:
-        given = {"kind": kind, "prior": prior, "params": params, "half_life": half_life, "valid": valid}
+        given: dict[str, Any] = {
+            "kind": kind,
+            "prior": prior,
+            "params": params,
+            "half_life": half_life,
+            "window": window,
+        }
+        given |= {"valid": valid, "cumulative": cumulative}
         self.model = Model(validate(Specification, builtins(given)))
         self.state = self.model.start()
 
@@ -57,13 +68,13 @@ class Estimator:
         """Adds one row. `fields` are `x`, `trials`, `exposure` or `replaces`; `time` is Unix seconds or a date."""
         field = self.model.kind.extra
         extra = fields.pop(field.name, None) if field else None
-        if fields or (extra is None and isinstance(field, Features)):
+        if fields or self.model.cumulative or (extra is None and isinstance(field, Features)):
             row = {**fields, "weight": weight, "time": time} | ({field.name: extra} if field else {})
             return self.update_many([value], **{name: [cell] for name, cell in row.items() if cell is not None})
         now = clock.time()
         if type(value) is not float or extra is not None:
             value, extra = in_seconds(value), in_seconds(extra)
-        time = now if time is None else read_time(unix_time(time), now)
+        time = now if time is None else self.model.reader.read_time(unix_time(time), now)
         state = self.model.observe(self.state, value, extra, weight, time)
         if not isinstance(state, LeftOut):
             self.state = state
@@ -85,33 +96,43 @@ class Estimator:
         self.state, scores = absorb_and_score(self.model, self.state, reading.layout, reading.observations)
         return [scores.get(position) or dict(UNSCORED) for position in range(len(rows))]
 
-    def summary(self, level: float = DEFAULT_LEVEL) -> dict[str, Any]:
-        return summarise(self.model, self.state, level)
+    def summary(self, level: float = DEFAULT_LEVEL, *, at: At | None = None) -> dict[str, Any]:
+        return summarise(self.model, self._at(at), level)
 
-    def predict(self, value: Any = None, **question: Any) -> dict[str, Any]:
+    def predict(self, value: Any = None, *, at: At | None = None, **question: Any) -> dict[str, Any]:
         """The next observation. Also takes `x`, `trials`, `exposure`, `quantiles` and `level`."""
-        return self.predict_many([{"value": value, **question}])[0]
+        return self.predict_many([{"value": value, **question}], at=at)[0]
 
-    def predict_many(self, asked: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    def predict_many(self, asked: Sequence[dict[str, Any]], *, at: At | None = None) -> list[dict[str, Any]]:
         checked = [validate(Question, builtins(question), error=Unanswerable) for question in asked]
-        return predict(self.model, self.state, checked)
+        return predict(self.model, self._at(at), checked)
 
     def probability(
-        self, of: str | None = None, *, above: float | None = None, below: float | None = None, **given: Any
+        self,
+        of: str | None = None,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        at: At | None = None,
+        **given: Any,
     ) -> dict[str, Any]:
         """That an estimate, `predictive` or `response` lies strictly between the bounds.
 
         One entry is written `coefficients[1]` or `probabilities[ok]`. `given` is `x`, `trials` or `exposure`.
         """
-        return questions.probability(self.model, self.state, of=of, above=above, below=below, **builtins(given))
+        return questions.probability(self.model, self._at(at), of=of, above=above, below=below, **builtins(given))
 
-    def curve(self, of: str | None = None, *, points: int = 200, **given: Any) -> list[dict[str, Any]]:
+    def curve(
+        self, of: str | None = None, *, points: int = 200, at: At | None = None, **given: Any
+    ) -> list[dict[str, Any]]:
         """`x` and `density`, ready to plot."""
-        return questions.curve(self.model, self.state, of=of, points=points, **builtins(given))
+        return questions.curve(self.model, self._at(at), of=of, points=points, **builtins(given))
 
-    def sample(self, of: str | None = None, *, count: int = 1, seed: int | None = None, **given: Any) -> dict[str, Any]:
+    def sample(
+        self, of: str | None = None, *, count: int = 1, seed: int | None = None, at: At | None = None, **given: Any
+    ) -> dict[str, Any]:
         """Draws, which are fresh unless there is a `seed`."""
-        return questions.sample(self.model, self.state, of=of, count=count, seed=seed, **builtins(given))
+        return questions.sample(self.model, self._at(at), of=of, count=count, seed=seed, **builtins(given))
 
     def merge(self, other: "Estimator") -> Self:
         """Pools the other's data into this one, and counts the prior once."""
@@ -127,6 +148,9 @@ class Estimator:
         estimator = cls.__new__(cls)
         estimator.model, estimator.state = import_state(exported)
         return estimator
+
+    def _at(self, at: At | None) -> AnyState:
+        return self.model.as_of(self.state, self.model.moment(at, clock.time()))
 
     def _rows(self, values: Any, columns: dict[str, Any]) -> Rows:
         kind = self.model.kind

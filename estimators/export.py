@@ -1,6 +1,8 @@
 """States as versioned JSON, to move between estimators, stores and releases."""
 
 import json
+from base64 import b64decode
+from functools import cache
 from hashlib import blake2b
 from typing import Any, get_origin
 
@@ -8,6 +10,7 @@ import msgspec
 import numpy as np
 
 from estimators.errors import BadState, EstimatorError
+from estimators.last_row import from_stored, to_stored
 from estimators.model import AnyState, Model
 from estimators.pacing import then_rest
 from estimators.queries.summary import summarise
@@ -16,11 +19,19 @@ from estimators.specification import Specification
 from estimators.state import State
 from estimators.statistics.base import Page
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORMATS = (1, 2)
+"""Those that open. Format 2 only adds fields."""
 
 
 def state_type(model: Model) -> Any:
-    return State[model.kind.statistic]  # type: ignore[name-defined]
+    """The type that a stored state is decoded as, for `from_stored`."""
+    return _state_of(model.kind.statistic)
+
+
+@cache
+def _state_of(statistic: Any) -> Any:
+    return State[statistic | None]  # type: ignore[type-var]
 
 
 def _to_plain(item: Any) -> Any:
@@ -30,8 +41,10 @@ def _to_plain(item: Any) -> Any:
 
 
 def _from_plain(item_type: Any, item: Any) -> Any:
-    if isinstance(item, dict):
-        content: Any = {key: float(number) for key, number in item.items()}
+    if isinstance(item, str):
+        content: Any = b64decode(item, validate=True)
+    elif isinstance(item, dict):
+        content = {key: float(number) for key, number in item.items()}
     else:
         content = np.array(item[1], float).reshape(item[0])
     return Page(content) if Page in (item_type, get_origin(item_type)) else content
@@ -56,7 +69,7 @@ def export_state(model: Model, state: AnyState, **more: Any) -> dict[str, Any]:
     document = {
         "format": FORMAT_VERSION,
         "specification": msgspec.json.decode(model.encoded),
-        "state": then_rest(msgspec.json.decode, msgspec.json.encode(state, enc_hook=_to_plain)),
+        "state": then_rest(msgspec.json.decode, msgspec.json.encode(to_stored(model, state), enc_hook=_to_plain)),
         **more,
     }
     return document | {"checksum": _checksum(document)}
@@ -65,16 +78,17 @@ def export_state(model: Model, state: AnyState, **more: Any) -> dict[str, Any]:
 def import_state(document: Any) -> tuple[Model, AnyState]:
     if not isinstance(document, dict) or not {"format", "specification", "state", "checksum"} <= document.keys():
         raise BadState("this is not an exported state: that has `format`, `specification`, `state` and `checksum`")
-    if document["format"] != FORMAT_VERSION:
-        raise BadState(f"this release reads states of format {FORMAT_VERSION}; upgrade it to read this one")
+    if document["format"] not in FORMATS:
+        raise BadState(f"this release reads states up to format {FORMAT_VERSION}; upgrade it to read this one")
     if document["checksum"] != _checksum(document):
         raise BadState("the state does not match its checksum: it was edited or damaged; export it again")
     model = Model(validate(Specification, document["specification"], "specification"))
     try:
-        state: AnyState = msgspec.convert(document["state"], state_type(model), strict=False, dec_hook=_from_plain)
+        stored = msgspec.convert(document["state"], state_type(model), strict=False, dec_hook=_from_plain)
+        state = from_stored(model, stored)
         summarise(model, state)
     except EstimatorError:
         raise
-    except (msgspec.ValidationError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+    except (msgspec.DecodeError, AttributeError, ArithmeticError, LookupError, TypeError, ValueError) as error:
         raise BadState(f"the state does not fit a {model.kind.name} estimator: {error}") from None
     return model, state

@@ -1,32 +1,38 @@
 """A kind with its settings: takes a state and observations, and gives the next state."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, get_type_hints
+from typing import Any, TypeAlias, get_type_hints
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from estimators.errors import BadRow, BadSpecification, BadState
-from estimators.forgetting import FAINTEST, Forgetting, HalfLifeInRows, HalfLifeInSeconds
+from estimators import cumulative
+from estimators.corrections import correct
+from estimators.errors import BadRow, BadSpecification, BadState, Unanswerable
+from estimators.forgetting import At, Forgetting, HalfLifeInRows, HalfLifeInSeconds
 from estimators.inputs.fields import TIME
 from estimators.inputs.observations import Observations
 from estimators.inputs.reading import FEW_ROWS, LeftOut, Reader
-from estimators.inputs.rows import Rows
+from estimators.inputs.rows import Indices, Rows
 from estimators.kinds import KINDS
 from estimators.kinds.base import Capability, Kind, SeriesKind
-from estimators.numeric import ones, total_of
+from estimators.numeric import Array, builtin, ones, total_of
 from estimators.schema import validate
 from estimators.specification import Specification
-from estimators.state import AnyState, Layout, State
-from estimators.statistics.base import RETRACTION_PRECISION, NeverHeld, never_held
+from estimators.state import AnyState, Before, Layout, State, without_replay
+from estimators.statistics.base import require_finite
+from estimators.window import SlidingWindow
 
 __all__ = ["AnyState", "Model", "encode_specification"]
 
+_FORGETTING = ("half_life", "window")
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+Step: TypeAlias = Callable[..., AnyState]
+"""Takes what `Model.step` takes."""
+AddBatch: TypeAlias = Callable[[AnyState, Layout, Observations], AnyState]
 
 
 def _make_kind(specification: Specification) -> Kind[Any]:
@@ -43,8 +49,16 @@ def _make_kind(specification: Specification) -> Kind[Any]:
     )
 
 
-def _make_forgetting(specification: Specification) -> Forgetting:
-    half_life = specification.half_life
+def _make_forgetting(specification: Specification, kind: Kind[Any]) -> Forgetting:
+    half_life, window = specification.half_life, specification.window
+    if half_life and window:
+        raise BadSpecification("window: takes the place of `half_life`; give one of the two")
+    if window and Capability.MERGE not in kind.capabilities:
+        raise BadSpecification(f"window: {kind.name} cannot have one, since its state depends on the order of its rows")
+    if half_life and Capability.FADE not in kind.capabilities:
+        raise BadSpecification(f"half_life: {kind.name} cannot have one, since it sets its own pace of learning")
+    if window:
+        return SlidingWindow(window.seconds, kind)
     if half_life and half_life.observations:
         return HalfLifeInRows(half_life.observations)
     return HalfLifeInSeconds(half_life.seconds) if half_life and half_life.seconds else Forgetting()
@@ -59,22 +73,23 @@ class Model:
 
     def __init__(self, specification: Specification) -> None:
         self.kind = kind = _make_kind(specification)
-        self.reader = Reader(kind, specification.valid)
-        half_life = specification.half_life
-        if half_life and Capability.FADE not in kind.capabilities:
-            raise BadSpecification(f"half_life: {kind.name} cannot forget, since its steps must shrink to converge")
-        self.half_life_rows = half_life.observations if half_life else None
-        self.forgetting = _make_forgetting(specification)
-        self.depends_on_order = kind.depends_on_order or self.forgetting.depends_on_order
+        self.forgetting = _make_forgetting(specification, kind)
+        self.cumulative = bool(specification.cumulative)
+        self.reader = Reader(kind, specification.valid, self.cumulative, self.forgetting.seconds)
+        self.depends_on_order = kind.depends_on_order or self.forgetting.depends_on_order or self.cumulative
         """Whether the same rows in another order can give another result, beyond rounding."""
-        self._by_row = kind.fades_in_turn and half_life is not None
-        self._few_rows = 0 if isinstance(kind, SeriesKind) else FEW_ROWS
+        self.half_life_rows = self.forgetting.depends_on_order or self.cumulative
+        is_series = isinstance(kind, SeriesKind)
+        self._by_row = kind.fades_in_turn and specification.half_life is not None
+        self._few_rows = 0 if is_series else FEW_ROWS
+        self._keeps_before = Capability.PREDICT in kind.capabilities and not is_series
+        settings = {"half_life": specification.half_life, "window": specification.window, "valid": specification.valid}
         self.specification: dict[str, Any] = {
             "kind": kind.name,
             "prior": kind.prior.model_dump(exclude_none=True),
             "params": kind.params.model_dump(exclude_none=True),
-            "half_life": half_life.model_dump(exclude_none=True) if half_life else None,
-            "valid": specification.valid.model_dump(exclude_none=True) if specification.valid else None,
+            **{name: setting and setting.model_dump(exclude_none=True) for name, setting in settings.items()},
+            "cumulative": self.cumulative,
         }
         # Defaults are written out, so that a later release cannot change what a stored estimator means.
         self.encoded = encode_specification(self.specification)
@@ -93,8 +108,22 @@ class Model:
 
     def adopt(self, state: AnyState, previous: "Model") -> AnyState:
         """The state of the same model under other settings, as it continues under these."""
-        unchanged = self.specification["half_life"] == previous.specification["half_life"]
-        return state if unchanged else replace(state, refaded_at=state.clock)
+        if self.cumulative != previous.cumulative:
+            state = replace(state, totals=None)
+        if state.clock is None or all(self.specification[key] == previous.specification[key] for key in _FORGETTING):
+            return state
+        before = state.before
+        if isinstance(before, Before):
+            before = Before(previous.forgetting.predicting(before, state.clock))
+        try:
+            return replace(self.forgetting.adopt(state, previous.forgetting), refaded_at=state.clock, before=before)
+        except BadRow as bad:
+            raise BadSpecification(f"window: the panes cannot be merged, since a value {bad.reason}") from None
+
+    def effort(self, state: AnyState) -> float:
+        """Roughly the most microseconds that a summary or prediction takes."""
+        closed = sum([len(pane.statistic.content) for pane in state.panes.closed]) if state.panes else 0
+        return self.kind.effort(state.statistic) + closed
 
     def row_effort(self, layout: Layout, rows: Rows) -> float:
         """Roughly the microseconds that reading and adding one of these rows takes."""
@@ -105,17 +134,23 @@ class Model:
     def headroom(self, state: AnyState) -> bool:
         """Whether each of the next `HEADROOM` rows that pass the reader is sure to be absorbed, and to add 1 to `n`.
 
-        That holds for rows of weight 1, with one label or with numbers below 1e30, that replace nothing.
+        That holds for rows of weight 1, with one label or with numbers below 1e30, that replace nothing. Running totals
+        must also each be later than the one before, and than the state's clock.
         """
+        if self.cumulative and not cumulative.has_room(self.kind, state):
+            return False
         return 0 < state.weight < 1e15 and self.kind.has_room(state.statistic)
 
     def observe(self, state: AnyState, value: Any, extra: Any, weight: Any, time: float) -> AnyState | LeftOut:
         """Reads and adds the cells of one row."""
         row = self.reader.read_row(state.layout, value, extra, weight)
-        if isinstance(row, tuple):
-            layout, value, extra, weight = row
-            return self._add(state, layout, value, extra, weight, time)
-        return row
+        if not isinstance(row, tuple):
+            return row
+        layout, value, extra, weight = row
+        if not self.cumulative:
+            return self.add(state, layout, value, extra, weight, time)
+        following = self.absorb(state, layout, Observations([0], [value], [extra], [weight], time))
+        return LeftOut.DUPLICATE if following is state else following
 
     def absorb(
         self,
@@ -125,37 +160,57 @@ class Model:
         rejected: list[BadRow] | None = None,
         duplicates: list[int] | None = None,
     ) -> AnyState:
-        """Adds what the reader has checked. A row that the state cannot take goes to `rejected`, or else is raised."""
-        at_once = None if self._by_row or observations.replaced is not None else self.add_batch
-        return self.absorb_with(self.step, at_once, state, layout, observations, rejected)
+        """Adds what the reader has checked. A row that the state cannot take goes to `rejected`, or else is raised.
+
+        The positions of running totals that are no newer than the newest go to `duplicates`.
+        """
+        at_once = None if self._by_row or observations.replaced is not None else self._add_around_newest
+        return self.absorb_with(self.step, at_once, state, layout, observations, rejected, duplicates)
 
     def absorb_with(
         self,
-        step: Callable[..., AnyState],
-        at_once: Callable[[AnyState, Layout, Observations], AnyState] | None,
+        step: Step,
+        at_once: AddBatch | None,
+        state: AnyState,
+        layout: Layout,
+        observations: Observations,
+        rejected: list[BadRow] | None,
+        duplicates: list[int] | None,
+    ) -> AnyState:
+        """As `absorb`, through stand-ins for `step` and, unless rows must go in one by one, for `add_batch`."""
+        if self.cumulative:
+            rises = cumulative.Rises(self.kind, step, at_once, observations, duplicates)
+            first = rises.in_bulk_from(state, observations)
+            state = self._add_good_rows(rises.step, None, state, layout, observations[:first], rejected)
+            step, at_once, observations = rises.step, rises.add_batch, observations[first:]
+        return self._add_good_rows(step, at_once, state, layout, observations, rejected)
+
+    def _add_good_rows(
+        self,
+        step: Step,
+        at_once: AddBatch | None,
         state: AnyState,
         layout: Layout,
         observations: Observations,
         rejected: list[BadRow] | None,
     ) -> AnyState:
-        """Adds rows through stand-ins for `step` and `add_batch`, and finds the rows that they refuse."""
         count = len(observations.positions)
         if at_once and count > self._few_rows:
             try:
                 return at_once(state, layout, observations)
-            except BadRow as bad:
-                if count == 1:
-                    _refuse(bad.at(int(observations.positions[0])), rejected)
+            except BadRow:
+                if count > 1:
+                    # Halving finds the rows at fault, while the rest still go in by the batch.
+                    for half in (observations[: count // 2], observations[count // 2 :]):
+                        state = self._add_good_rows(step, at_once, state, layout, half, rejected)
                     return state
-            # Halving finds the rows at fault, while the rest still go in by the batch.
-            for half in (observations[: count // 2], observations[count // 2 :]):
-                state = self.absorb_with(step, at_once, state, layout, half, rejected)
-            return state
         for row in observations:
             try:
                 state = step(state, layout, *row)
             except BadRow as bad:
-                _refuse(bad.at(row[0]), rejected)
+                if rejected is None:
+                    raise bad.at(row[0]) from None
+                rejected.append(bad.at(row[0]))
         return state
 
     def step(
@@ -163,137 +218,104 @@ class Model:
     ) -> AnyState:
         """Adds one row of `Observations`."""
         if replaced is None:
-            return self._add(state, layout, value, extra, weight, time)
-        return self._correct(state, value, extra, weight, time, replaced)
+            return self.add(state, layout, value, extra, weight, time)
+        return correct(self.kind, self.forgetting, state, value, extra, weight, time, replaced)
 
-    def _add(self, state: AnyState, layout: Layout, value: Any, extra: Any, weight: float, time: float) -> AnyState:
-        clock = state.clock
-        statistic, total, weight = self.forgetting.before_row(state, weight, time)
-        if weight:
-            statistic = self._added(statistic, value, time if self.kind.extra is TIME else extra, weight)
-        if clock is not None and time < clock:
-            time, value, extra = clock, state.last_value, state.last_extra
-        elif type(value) is not float or (extra is not None and type(extra) is not float):
-            value, extra = _plain(value), _plain(extra)
-        return State(statistic, layout, state.n + 1, total + weight, time, value, extra, state.refaded_at)
-
-    def _added(self, statistic: Any, value: Any, extra: Any, weight: float) -> Any:
+    def add(self, state: AnyState, layout: Layout, value: Any, extra: Any, weight: float, time: float) -> AnyState:
+        """Adds one checked row."""
+        kind, clock = self.kind, state.clock
+        statistic, total, panes, share = self.forgetting.before_row(state, weight, time)
         if type(value) is np.ndarray or type(extra) is np.ndarray:
             with np.errstate(all="ignore"):
-                return _finite(self.kind.add(statistic, value, extra, weight))
-        return _finite(self.kind.add(statistic, value, extra, weight))
+                statistic = require_finite(kind.add(statistic, value, extra, share)) if share else statistic
+            value, extra = builtin(value), builtin(extra)
+        elif share:
+            statistic = require_finite(kind.add(statistic, value, time if kind.extra is TIME else extra, share))
+        if clock is not None and time < clock:
+            time, value, extra, before = clock, state.last_value, state.last_extra, without_replay(state.before)
+        else:
+            before = Before(state.statistic, state.panes, state.weight, clock, weight) if self._keeps_before else None
+        n, weight = state.n + 1, total + share
+        return State(statistic, layout, n, weight, time, value, extra, state.refaded_at, before, panes, state.totals)
+
+    def _add_around_newest(self, state: AnyState, layout: Layout, observations: Observations) -> AnyState:
+        """Adds a batch with its newest row on its own, so that the state keeps what came before that row."""
+        newest, time = observations.newest()
+        if not self._keeps_before or (state.clock is not None and time < state.clock):
+            return self.add_batch(state, layout, observations)
+        if newest:
+            state = self.add_batch(state, layout, observations[:newest])
+        state = self.step(state, layout, *observations.row(newest))
+        return self.add_batch(state, layout, observations[newest + 1 :]) if newest + 1 < len(observations) else state
 
     @np.errstate(all="ignore")
     def add_batch(
         self, state: AnyState, layout: Layout, observations: Observations, add: Callable[..., Any] | None = None
     ) -> AnyState:
         """Adds all the rows or none. `add` stands in for the kind's `add_many`."""
-        count, times = len(observations.positions), observations.times
-        if type(times) is float:
-            newest, newest_time = count - 1, times
+        kind, count, times = self.kind, len(observations.positions), observations.times
+
+        def add_rows(state: AnyState, rows: Indices | None, weights: Array) -> AnyState:
+            part = observations if rows is None else observations[rows]
+            if part.weights is not None and not weights.all():
+                part, weights = part[np.flatnonzero(weights)], weights[weights > 0]
+            if not len(weights):
+                return state
+            values = np.asarray(part.values) if kind.value.numeric else part.values
+            extras = None if kind.extra is None else np.asarray(part.extras)
+            if kind.extra is TIME:
+                extras = np.full(len(weights), part.times)
+            statistic = require_finite((add or kind.add_many)(state.statistic, values, extras, weights))
+            return replace(state, statistic=statistic, weight=state.weight + total_of(weights))
+
+        newest, clock = observations.newest()
+        if state.clock is None or clock >= state.clock:
+            value, extra = map(builtin, observations.row(newest)[1:3])
         else:
-            times = np.asarray(times)
-            newest = count - 1 - int(times[::-1].argmax())
-            newest_time = float(times[newest])
-        clock, value, extra = state.clock, state.last_value, state.last_extra
-        if clock is None or newest_time >= clock:
-            clock, value = newest_time, _plain(observations.values[newest])
-            extra = None if self.reader.extra is None else _plain(observations.extras[newest])
-
+            clock, value, extra = state.clock, state.last_value, state.last_extra
         weights = ones(count) if observations.weights is None else np.asarray(observations.weights)
-        counted = None if observations.weights is None or weights.all() else np.flatnonzero(weights)
-        state, weights = self.forgetting.before_batch(state, weights, times, clock)
-        if counted is not None:
-            observations, weights = observations[counted], weights[counted]
+        times = times if type(times) is float else np.asarray(times)
+        state = self.forgetting.add_batch(state, weights, times, clock, add_rows)
+        before, n = without_replay(state.before), state.n + count
+        return replace(state, layout=layout, n=n, clock=clock, last_value=value, last_extra=extra, before=before)
 
-        statistic = state.statistic
-        if len(weights):
-            values = np.asarray(observations.values) if self.kind.value.numeric else observations.values
-            extras = None if self.reader.extra is None else np.asarray(observations.extras)
-            if self.kind.extra is TIME:
-                extras = np.full(len(weights), observations.times)
-            statistic = _finite((add or self.kind.add_many)(statistic, values, extras, weights))
-        total = state.weight + total_of(weights)
-        return State(statistic, layout, state.n + count, total, clock, value, extra, state.refaded_at)
+    def follows_clock(self, at: At | None) -> bool:
+        """Whether what a read gives can change without a write."""
+        return self.moment(at, 0.0) is not None
 
-    @np.errstate(all="ignore")
-    def _correct(self, state: AnyState, value: Any, extra: Any, weight: float, time: float, replaced: Any) -> AnyState:
-        weight = self._weight_now(state, weight, time)
-        statistic, last_value = state.statistic, state.last_value
-        if time >= (state.clock or time) and (last_value, state.last_extra) == (_plain(replaced), _plain(extra)):
-            last_value = _plain(value)
-        if weight and value is not None:
-            self._check_held(state, replaced, extra, weight)
-            # Adding first keeps the statistic away from empty, where the least rounding shows.
-            statistic = self._added(statistic, value, extra, weight)
-        if weight:
-            statistic = _finite(self.kind.remove(statistic, replaced, extra, weight))
-        if value is not None:
-            return replace(state, statistic=statistic, last_value=last_value)
-        if state.n == 1:
-            if weight < state.weight * (1 - RETRACTION_PRECISION) or not statistic.is_spent():
-                raise never_held()
-            return State(self.kind.start(), self.kind.layout())
-        total = max(state.weight - weight, 0.0)
-        return replace(state, statistic=statistic, n=state.n - 1, weight=total, last_value=last_value)
+    def moment(self, at: At | None, now: float) -> float | None:
+        """The time for `as_of`. By default a window ends now, and a half-life has faded to its newest row."""
+        if at not in (None, "now", "newest"):
+            raise Unanswerable(f"at: {str(at)[:60]!r} is neither now nor newest")
+        return self.forgetting.moment(now) if (at or self.forgetting.default_at) == "now" else None
 
-    def _check_held(self, state: AnyState, value: Any, extra: Any, weight: float) -> None:
-        """Asked before the new value goes in, which could otherwise cover for an old one that was never there."""
-        # Beside rows that have all but faded away, rounding would be taken for a mismatch.
-        if state.n > 1 and 0.999 < weight / max(state.weight, FAINTEST) < 1.001:
-            return
-        try:
-            self.kind.remove(state.statistic, value, extra, weight)
-        except BadRow as bad:
-            if isinstance(bad, NeverHeld):
-                raise
-
-    def _weight_now(self, state: AnyState, weight: float, time: float) -> float:
-        """What a row counted earlier weighs today."""
-        if state.clock is None:
-            raise never_held()
-        if (self.forgetting.seconds or state.refaded_at is not None) and time > state.clock:
-            raise BadRow("time", "is later than any row counted; give the `time` of the row that is replaced")
-        if state.refaded_at is not None and time <= state.refaded_at:
-            raise BadRow("replaces", "the half-life has changed since that row, so its weight is not known")
-        return self.forgetting.weight_now(state, weight, time)
-
-    def as_of(self, state: AnyState, time: float | None) -> AnyState:
-        """The state to read at a time or, for None, at its newest row's. Nothing may be added to it."""
-        return state if time is None else self.forgetting.advanced(state, time)
+    def as_of(self, state: AnyState, moment: float | None) -> AnyState:
+        """The state to read at a time or, for None, at its newest row's. It keeps its clock, and takes no more rows."""
+        return self.forgetting.as_of(state, moment)
 
     faded_to = as_of
 
+    def holds_until(self, state: AnyState, moment: float | None) -> float:
+        """When `as_of` next gives another result. Two moments with the same answer give the same result."""
+        return math.inf if moment is None else self.forgetting.holds_until(state, moment)
+
     @np.errstate(all="ignore")
     def merge(self, state: AnyState, other_model: "Model", other: AnyState) -> AnyState:
-        """Pools the data of two estimators, and counts the prior once."""
+        """Pools the data of two estimators, and counts the prior once. Running totals go on from the first one's."""
         if Capability.MERGE not in self.kind.capabilities:
             raise BadState(f"{self.kind.name} cannot merge: its state depends on the order of its rows")
-        for key in ("kind", "prior", "params", "half_life"):
+        for key in ("kind", "prior", "params", *_FORGETTING):
             if self.specification[key] != other_model.specification[key]:
                 raise BadState(f"cannot merge: the two differ in `{key}`")
         if other.clock is None or state.clock is None:
-            return state if other.clock is None else other
+            return state if other.clock is None else replace(other, totals=state.totals)
         if state.layout != other.layout:
             raise BadState("cannot merge: the two differ in their vectors' lengths, or their features' names or order")
         newer = other if other.clock > state.clock else state
-        first, second = self.forgetting.advanced(state, other.clock), self.forgetting.advanced(other, state.clock)
         try:
-            statistic = _finite(first.statistic.merged(second.statistic)) if first.weight else second.statistic
+            both = self.forgetting.merged(state, other, max(state.clock, other.clock))
         except BadRow as bad:
             raise BadState(f"cannot merge: a value {bad.reason}") from None
         refaded_at = max((each for each in (state.refaded_at, other.refaded_at) if each is not None), default=None)
-        total = first.weight + second.weight
-        return replace(newer, statistic=statistic, n=state.n + other.n, weight=total, refaded_at=refaded_at)
-
-
-def _refuse(bad: BadRow, rejected: list[BadRow] | None) -> None:
-    if rejected is None:
-        raise bad from None
-    rejected.append(bad)
-
-
-def _finite(statistic: Any) -> Any:
-    if not statistic.is_finite():
-        raise BadRow("value", "is too large: with its weight and the data so far, the state would overflow")
-    return statistic
+        last = newer.clock, newer.last_value, newer.last_extra, refaded_at, without_replay(newer.before)
+        return State(both.statistic, state.layout, state.n + other.n, both.weight, *last, both.panes, state.totals)

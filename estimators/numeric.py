@@ -38,6 +38,11 @@ def total_of(weights: Array) -> float:
     return float(len(weights) if weights.base is _ONES else weights.sum())
 
 
+def builtin(cell: Any) -> Any:
+    """NumPy's numbers and arrays as Python's."""
+    return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+
+
 def plain(data: Any) -> Any:
     """The same data in JSON's types, with None for what is not finite."""
     if isinstance(data, float):

@@ -12,18 +12,18 @@ from estimators.statistics.base import Page
 
 Pages = dict[bytes, Page[Any]]
 _INLINE_BYTES = 1024
+_INLINE_PACKED_BYTES = 160
+"""Less, since a window has ten such pages, and every write copies those that are inline."""
 
 
 def footprint(page: Page[Any]) -> int:
     """Roughly the bytes that it takes in memory."""
     content = page.content
-    return (
-        content.nbytes if isinstance(content, np.ndarray) else len(content) * (1 if isinstance(content, str) else 128)
-    )
+    return content.nbytes if isinstance(content, np.ndarray) else len(content) * (128 if type(content) is dict else 1)
 
 
 def is_inline(page: Page[Any]) -> bool:
-    return footprint(page) <= _INLINE_BYTES
+    return footprint(page) <= (_INLINE_PACKED_BYTES if type(page.content) is bytes else _INLINE_BYTES)
 
 
 def _pack_numpy(item: Any) -> Any:
@@ -32,12 +32,19 @@ def _pack_numpy(item: Any) -> Any:
     return item.item()
 
 
+def _content(page: Page[Any]) -> Any:
+    """Bare bytes would be taken for a page's key."""
+    return (page.content,) if type(page.content) is bytes else page.content
+
+
 def _unpack_content(packed: Any) -> Any:
-    return packed if isinstance(packed, dict | str) else np.frombuffer(packed[1], "<f8").reshape(packed[0])
+    if isinstance(packed, dict | str):
+        return packed
+    return packed[0] if len(packed) == 1 else np.frombuffer(packed[1], "<f8").reshape(packed[0])
 
 
 def pack_page(page: Page[Any]) -> bytes:
-    return msgspec.msgpack.encode(page.content, enc_hook=_pack_numpy)
+    return msgspec.msgpack.encode(_content(page), enc_hook=_pack_numpy)
 
 
 def unpack_page(key: bytes, packed: bytes) -> Page[Any]:
@@ -52,12 +59,19 @@ def pack(item: Any, pages: Pages) -> bytes:
             return _pack_numpy(other)
         if other.key is None:
             if is_inline(other):
-                return other.content
+                return _content(other)
             other.key = blake2b(pack_page(other), digest_size=12).digest()
         pages[other.key] = other
         return other.key
 
     return msgspec.msgpack.encode(item, enc_hook=pack_other)
+
+
+def pack_whole(item: Any) -> bytes:
+    """As `pack`, with every page inside the bytes."""
+    return msgspec.msgpack.encode(
+        item, enc_hook=lambda each: _content(each) if type(each) is Page else _pack_numpy(each)
+    )
 
 
 def unpack(packed: bytes | msgspec.Raw, as_type: Any, known: Mapping[bytes, Page[Any]], used: Pages) -> Any:

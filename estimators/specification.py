@@ -1,6 +1,6 @@
 """What a user writes to define an estimator."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -22,11 +22,20 @@ class HalfLife(Schema):
         return self
 
 
+class Window(Schema):
+    """Only recent rows weigh. It takes the place of a half-life."""
+
+    seconds: Annotated[float, Field(ge=0.001, le=1e10)]
+    """How recent, in the observations' own time, give or take a twentieth."""
+
+
 class Valid(Schema):
     """A value outside these bounds, such as a sensor's −9999, is left out and counted in `out_of_range`."""
 
     min: float | None = None
     max: float | None = None
+    clip: bool | None = None
+    """Count such a value as the nearer bound instead."""
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
@@ -43,4 +52,7 @@ class Specification(Schema):
     params: dict[str, Any] | None = None
     """The kind's fixed parameters."""
     half_life: HalfLife | None = Field(default=None, description="Fades the data, never the prior.")
+    window: Window | None = None
     valid: Valid | None = None
+    cumulative: bool | None = None
+    """Whether `value` and `trials` are running totals, whose rises are what is counted."""

@@ -16,7 +16,7 @@ from app.transfer import portable
 from app.views.history import state_of
 from app.views.summaries import describe
 from estimators.errors import BadState, EstimatorError
-from estimators.export import FORMAT_VERSION
+from estimators.export import FORMATS
 from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.inputs.reading import LeftOut
 from estimators.model import AnyState, Model
@@ -46,7 +46,7 @@ _decode_start = msgspec.msgpack.Decoder(_State).decode
 
 def read_state(document: Any) -> portable.Imported:
     try:
-        if isinstance(document, dict) and document.get("format") == FORMAT_VERSION and "state" in document:
+        if isinstance(document, dict) and document.get("format") in FORMATS and "state" in document:
             msgspec.convert(document["state"], _State, strict=False)
         imported = portable.read_document(document)
         _try_out(imported)

@@ -27,7 +27,7 @@ async def _change_all(engine: Engine, wanted: Filter, job: Callable[[Transaction
 
 async def change_settings(engine: Engine, wanted: Filter, changes: Changes) -> int:
     """Changes none if any of them cannot take the settings."""
-    if changes.half_life or changes.valid:
+    if changes.half_life or changes.window or changes.valid or changes.cumulative:
         async for records in pages(engine, wanted, 1000):
             for model, name in {record.model: name for name, record in records.items()}.items():
                 try:

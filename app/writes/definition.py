@@ -11,12 +11,12 @@ from app.errors import BadInput
 from app.names import Pattern
 from estimators.model import Model, encode_specification
 from estimators.schema import Schema
-from estimators.specification import HalfLife, Specification, Valid
+from estimators.specification import HalfLife, Specification, Valid, Window
 
 DEFAULT_HISTORY = 256
 MAX_HISTORY = 10_000
 MAX_TAGS = 64
-_MODEL_SETTINGS = frozenset(["half_life", "valid"])
+_MODEL_SETTINGS = frozenset(["half_life", "window", "valid", "cumulative"])
 
 Tags = Annotated[
     dict[Annotated[str, Field(pattern=r"^[^:\x00-\x1f]{1,200}$")], Annotated[str, Field(max_length=1000)]],
@@ -28,7 +28,10 @@ class Changes(Schema):
     """Settings. In a PATCH, those left out stay as they are, and null restores the default."""
 
     half_life: HalfLife | None = Field(default=None, description="Fades the data, never the prior.")
+    window: Window | None = None
     valid: Valid | None = None
+    cumulative: bool | None = None
+    """Whether `value` and `trials` are running totals, whose rises are what is counted."""
     tags: Tags | None = None
     """Text pairs, for filtering. Keys hold no colon."""
     history: Annotated[int, Field(ge=0, le=MAX_HISTORY)] | None = None
@@ -41,7 +44,10 @@ class Changes(Schema):
         return self.model_dump(include=self.model_fields_set, exclude_none=True)
 
     def changed_model(self, model: Model) -> Model:
+        """The model under these settings. A half-life and a window each take the other's place."""
         changed = {name: self._given.get(name) for name in self.model_fields_set & _MODEL_SETTINGS}
+        if changed.get("half_life") or changed.get("window"):
+            changed = {"half_life": None, "window": None} | changed
         return Model.decode(encode_specification(model.specification | changed)) if changed else model
 
     def changed_metadata(self, metadata: Metadata) -> Metadata:

@@ -1,13 +1,16 @@
 """Rows that have been checked, as columns that a kind can add."""
 
 from collections.abc import Iterator
+from enum import Enum
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
+from estimators.errors import BadRow
 from estimators.inputs.rows import Selection, take
+from estimators.state import Layout
 
 
 class Observations(Struct):
@@ -22,12 +25,14 @@ class Observations(Struct):
     """One float where all are the same."""
     replaced: Any = None
     """Per row, the value that it corrects or None. Beside one, a value of None retracts."""
+    stamps: Any = None
+    """Of running totals: the times by the sender's clock, if that was fast and `times` differ."""
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def _columns(self) -> tuple[Any, ...]:
-        return self.positions, self.values, self.extras, self.weights, self.times, self.replaced
+        return self.positions, self.values, self.extras, self.weights, self.times, self.replaced, self.stamps
 
     def __getitem__(self, selection: Selection) -> "Observations":
         positions, *others = self._columns()
@@ -36,12 +41,40 @@ class Observations(Struct):
         columns = (positions, *others)
         return Observations(*[column if _is_constant(column) else take(column, selection) for column in columns])
 
+    def newest(self) -> tuple[int, float]:
+        """The index and time of the last row that has the newest time."""
+        last, times = len(self.positions) - 1, self.times
+        if type(times) is float:
+            return last, times
+        index = last - int(np.asarray(times)[::-1].argmax())
+        return index, float(times[index])
+
+    def row(self, index: int) -> tuple[Any, ...]:
+        """One of the rows that iterating gives."""
+        return next(iter(self[index : index + 1]))
+
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """Position, value, extra, weight, time and replaced value, with numbers as Python's floats."""
-        positions, values, extras, weights, times, replaced = map(_entries, self._columns())
+        positions, values, extras, weights, times, replaced, _ = map(_entries, self._columns())
         return zip(
             positions, values, extras, repeat(1.0) if self.weights is None else weights, times, replaced, strict=False
         )
+
+
+class LeftOut(Enum):
+    MISSING = "missing"
+    OUT_OF_RANGE = "out_of_range"
+    DUPLICATE = "duplicate"
+
+
+class Reading(Struct):
+    """What a reader made of some rows."""
+
+    layout: Layout
+    observations: Observations
+    missing: int = 0
+    out_of_range: int = 0
+    rejected: list[BadRow] = []
 
 
 def _is_constant(column: Any) -> bool:

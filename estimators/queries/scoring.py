@@ -28,7 +28,7 @@ def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
     kind = model.kind
     # A tail over many trials is far dearer than over one.
     at_once = isinstance(kind, SeriesKind) or (_stacks(kind, state) and state.last_extra in (None, 1))
-    return kind.effort(state.statistic) * (rows / 10 + 1 if at_once else rows)
+    return model.effort(state) * (rows / 10 + 1 if at_once else rows)
 
 
 def check_scoring(model: Model, state: AnyState, rows: int) -> None:
@@ -49,10 +49,13 @@ class _Scorer:
         self.waiting: list[tuple[int, Any, float, Any]] = []
         self.started = thread_time()
 
-    def step(self, state: AnyState, layout: Layout, position: int, value: Any, extra: Any, *rest: Any) -> AnyState:
-        following = self.model.step(state, layout, position, value, extra, *rest)
+    def step(self, state: AnyState, layout: Layout, position: int, *row: Any) -> AnyState:
+        value, extra, weight, time, replaced = row
+        if isinstance(self.model.kind, SeriesKind):
+            return self.add_batch(state, layout, Observations([position], [value], None, None, time))
+        following = self.model.step(state, layout, position, value, extra, weight, time, replaced)
         if value is not None:
-            self.waiting.append((position, state.statistic, value, extra))
+            self.waiting.append((position, self.model.forgetting.predicting(state, time), value, extra))
             if len(self.waiting) == _BLOCK or not _stacks(self.model.kind, following):
                 self.flush()
                 self._check_pace()
@@ -96,7 +99,7 @@ def absorb_and_score(
     check_scoring(model, state, len(observations))
     scorer = _Scorer(model, len(observations))
     at_once = scorer.add_batch if isinstance(model.kind, SeriesKind) else None
-    state = model.absorb_with(scorer.step, at_once, state, layout, observations, rejected)
+    state = model.absorb_with(scorer.step, at_once, state, layout, observations, rejected, duplicates)
     scorer.flush()
     return state, scorer.scores
 

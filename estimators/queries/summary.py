@@ -9,8 +9,9 @@ import numpy as np
 from estimators.distributions.base import Distribution, Undefined
 from estimators.errors import Unanswerable
 from estimators.estimate import FIELDS
-from estimators.inputs.fields import Features
-from estimators.kinds.base import Capability, Kind, SeriesKind
+from estimators.inputs.fields import Features, Number
+from estimators.kinds.base import Capability, Kind
+from estimators.last_row import last_tail
 from estimators.model import AnyState, Model
 from estimators.numeric import Numbers, plain
 
@@ -30,10 +31,11 @@ def check_level(level: float) -> float:
 
 @np.errstate(all="ignore")
 def summarise(model: Model, state: AnyState, level: float = DEFAULT_LEVEL) -> dict[str, Any]:
-    """In JSON's types, with None for what is undefined and the reason in `notes`."""
+    """The summary in JSON's types, with None for what is undefined and the reason in `notes`."""
+    state = model.as_of(state, None)
     kind, statistic = model.kind, state.statistic
     check_level(level)
-    notes = list(kind.notes(statistic))
+    notes = [*_window_notes(model, state), *kind.notes(statistic)]
     estimates = {}
     for name, estimate in kind.estimates(statistic).items():
         numbers = estimate.numbers(level)
@@ -41,7 +43,7 @@ def summarise(model: Model, state: AnyState, level: float = DEFAULT_LEVEL) -> di
         if note := estimate.note or _why_undefined(numbers):
             notes.append(f"{name}: {note}")
     posterior = kind.posterior(statistic)
-    predictive = _plain_predictive(kind, statistic)
+    predictive = plain_predictive(kind, statistic)
     return {
         **model.specification,
         **({} if state.layout.features is None else {"features": list(state.layout.features)}),
@@ -52,17 +54,10 @@ def summarise(model: Model, state: AnyState, level: float = DEFAULT_LEVEL) -> di
         **plain(kind.details(statistic)),
         **(plain(kind.feature_details(statistic, state.layout.feature_names())) if state.layout.width else {}),
         "posterior": None if posterior is None else {"family": kind.posterior_family, **plain(posterior)},
-        "predictive": _band(predictive, level, notes) if predictive and kind.value.numeric else None,
-        "last": _last(kind, state, predictive),
+        "predictive": _band(predictive, level, notes) if predictive else None,
+        "last": _last(model, state),
         "notes": notes,
     }
-
-
-@np.errstate(all="ignore")
-def last_tail(model: Model, state: AnyState) -> float | None:
-    """The summary's `last.tail`, without the cost of the rest."""
-    last = _last(model.kind, state, None)
-    return None if last is None else last["tail"]
 
 
 def _why_undefined(numbers: tuple[Numbers, ...]) -> str | None:
@@ -76,12 +71,12 @@ def _why_undefined(numbers: tuple[Numbers, ...]) -> str | None:
 
 
 def _default_extra(kind: Kind[Any]) -> float | None:
-    return None if kind.extra is None or isinstance(kind.extra, Features) else kind.extra.default
+    return kind.extra.default if isinstance(kind.extra, Number) else None
 
 
-def _plain_predictive(kind: Kind[Any], statistic: Any) -> Distribution | Undefined | None:
-    """For one trial or one unit of exposure. None where there is none without `x`."""
-    if Capability.PREDICT not in kind.capabilities or isinstance(kind.extra, Features):
+def plain_predictive(kind: Kind[Any], statistic: Any) -> Distribution | Undefined | None:
+    """The next number, for one trial or one unit of exposure. None where that needs `x`, or is a label."""
+    if Capability.PREDICT not in kind.capabilities or isinstance(kind.extra, Features) or not kind.value.numeric:
         return None
     return kind.predictive(statistic, _default_extra(kind))
 
@@ -96,17 +91,17 @@ def _band(predictive: Distribution | Undefined, level: float, notes: list[str]) 
     return dict(zip(FIELDS, map(plain, numbers), strict=True))
 
 
-def _last(kind: Kind[Any], state: AnyState, predictive: Distribution | Undefined | None) -> dict[str, Any] | None:
+def _window_notes(model: Model, state: AnyState) -> list[str]:
+    if state.lacks_panes:
+        return ["window: its oldest rows are left out, since one estimator cannot hold them all"]
+    is_empty = model.specification["window"] and state.n and not state.weight
+    return ["window: holds no rows; at=newest ends it at the newest row"] if is_empty else []
+
+
+def _last(model: Model, state: AnyState) -> dict[str, Any] | None:
     if state.clock is None or state.last_value is None:
         return None
-    value, extra = (np.array(cell) if isinstance(cell, list) else cell for cell in (state.last_value, state.last_extra))
-    if isinstance(kind, SeriesKind):
-        tail = kind.last_tail(state.statistic)
-    else:
-        if predictive is None or extra != _default_extra(kind):
-            predictive = kind.predictive(state.statistic, extra)
-        tail = None if isinstance(predictive, Undefined) else plain(predictive.tail(value))
-    last = {"value": state.last_value, "time": iso_time(state.clock), "tail": tail}
-    if kind.extra is not None and state.last_extra != _default_extra(kind):
-        last[kind.extra.name] = state.last_extra
+    last = {"value": state.last_value, "time": iso_time(state.clock), "tail": last_tail(model, state)}
+    if model.kind.extra is not None and state.last_extra != _default_extra(model.kind):
+        last[model.kind.extra.name] = state.last_extra
     return last

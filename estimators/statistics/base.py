@@ -43,7 +43,7 @@ class Statistic(Struct, frozen=True, array_like=True, tag=True, gc=False):
 
 
 class Page(Generic[Content]):
-    """A piece of a big statistic: a float64 array, or a dict from text to numbers. A long text can be one too.
+    """A piece of a big statistic: a float64 array, or a dict from text to numbers. Text or bytes can be one too.
 
     A change makes new pages only for what it touches, and only new pages are written to a store.
     """
@@ -53,6 +53,12 @@ class Page(Generic[Content]):
     def __init__(self, content: Content, key: bytes | None = None) -> None:
         self.content = content
         self.key = key
+
+
+def require_finite(statistic: Any) -> Any:
+    if not statistic.is_finite():
+        raise BadRow("value", "is too large: with its weight and the data so far, the state would overflow")
+    return statistic
 
 
 class NeverHeld(BadRow):

@@ -114,7 +114,7 @@ def test_senseless_bounds_are_refused(kind, valid):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
         ({"checksum": "0"}, "damaged"),
         ({"state": []}, "damaged"),
         ({"state": {1, 2}}, "not an exported state"),

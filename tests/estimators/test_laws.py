@@ -11,6 +11,7 @@ from estimators import KINDS, BadRow, BadSpecification, BadState, Estimator, Una
 from estimators.catalogue import describe_kind
 from estimators.export import state_type
 from estimators.kinds.base import HEADROOM, Kind
+from estimators.last_row import from_stored, to_stored
 from estimators.packing import pack, pack_page, unpack, unpack_page
 from tests.estimators.support import assert_alike, leaves, make, one_by_one, part, question_at, row_at, stream
 
@@ -89,9 +90,9 @@ def test_resuming_from_json_equals_never_stopping(name):
 def test_packing_is_exact(name, count):
     estimator, pages = fed(name, stream(name, count)), {}
     exported = estimator.export()
-    packed = pack(estimator.state, pages)
+    packed = pack(to_stored(estimator.model, estimator.state), pages)
     stored = {key: unpack_page(key, pack_page(page)) for key, page in pages.items()}
-    estimator.state = unpack(packed, state_type(estimator.model), stored, {})
+    estimator.state = from_stored(estimator.model, unpack(packed, state_type(estimator.model), stored, {}))
     assert estimator.export() == exported
     assert estimator.update_many(**stream(name, 20)).update(**row_at(stream(name, 1), 0)).n == count + 21
 
@@ -197,7 +198,7 @@ def test_rows_of_no_weight_count_in_n_alone(name):
 def test_weight_two_is_seeing_it_twice(name):
     columns = stream(name, 50)
     twice = fed(name, part(columns, sorted([*range(50)] * 2))).summary()
-    assert_alike(fed(name, columns | {"weight": [2] * 50}).summary(), twice, but=["n"])
+    assert_alike(fed(name, columns | {"weight": [2] * 50}).summary(), twice, but=["n", "last"])
 
 
 @kinds_that(cannot="weights")
@@ -222,7 +223,7 @@ def test_fading_is_weighting_by_age_in_any_order(name):
     shuffled = part(columns, np.random.default_rng(0).permutation(100))
     settings = {"half_life": {"seconds": 40}}
     for found in (fed(name, shuffled, **settings), one_by_one(make(name, **settings), shuffled)):
-        assert_alike(found.summary(), weighted, but=["half_life"])
+        assert_alike(found.summary(), weighted, but=["half_life", "last"])
 
 
 @kinds_that("fade")
@@ -251,7 +252,9 @@ def test_merging_two_halves_equals_the_whole(name, half_life):
     first, second = (fed(name, part(columns, rows), half_life=half_life) for rows in (slice(50), slice(50, None)))
     merged = make(name, half_life=half_life).merge(first).merge(second).merge(make(name, half_life=half_life))
     exact = not KINDS[name].depends_on_order
-    assert_alike(merged.summary(), fed(name, columns, half_life=half_life).summary(), rel=1e-7 if exact else 1e-2)
+    whole = fed(name, columns, half_life=half_life)
+    assert_alike(merged.summary(), whole.summary(), rel=1e-7 if exact else 1e-2, but=["last"])
+    assert merged.summary()["last"] == second.summary()["last"]
 
 
 @kinds_that(cannot="merge")
@@ -267,7 +270,7 @@ def test_a_retracted_row_was_never_there(name, half_life):
     row = row_at(columns, 20)
     found = fed(name, columns, half_life=half_life).update(**row | {"value": None, "replaces": row["value"]})
     without = fed(name, part(columns, [*range(20), *range(21, 60)]), half_life=half_life)
-    assert_alike(found.summary(), without.summary(), rel=1e-6)
+    assert_alike(found.summary(), without.summary(), rel=1e-6, but=["last"])
 
 
 @kinds_that("retract")
@@ -307,6 +310,44 @@ def test_scoring_a_batch_equals_predicting_each_row_before_it_is_added(name):
     assert_alike(scored.summary(), estimator.summary())
     assert expected[-1]["log_density"] is not None
     assert all(score["tail"] is None or 0 <= score["tail"] <= 1 for score in expected)
+
+
+@kinds_that("predict")
+@pytest.mark.parametrize("settings", [{}, {"half_life": {"seconds": 40}}, {"window": {"seconds": 40}}], ids=str)
+@pytest.mark.parametrize("late", [0, 2, 9])
+def test_the_last_tail_is_the_score_made_before_the_row(name, settings, late):
+    if settings and not {"fade", "merge"} <= KINDS[name].capabilities:
+        return
+    columns = part(stream(name, 61), [*range(30), *range(30 + late, 61), *range(30, 30 + late)])
+    tail = make(name, **settings).score_and_update(**columns)[60 - late]["tail"]
+    for found in (fed(name, columns, **settings), one_by_one(make(name, **settings), columns)):
+        for each in (found, Estimator.restore(json.loads(json.dumps(found.export())))):
+            assert each.summary()["last"]["tail"] == (tail and pytest.approx(tail, rel=1e-6))
+
+
+@kinds_that("merge")
+@pytest.mark.parametrize("feed", [lambda estimator, columns: estimator.update_many(**columns), one_by_one])
+def test_a_window_is_its_rows_alone(name, feed):
+    columns, settings = stream(name, 250), {"window": {"seconds": 100}}
+    windowed = Estimator.restore(feed(make(name, **settings), part(columns, slice(200))).export())
+    found = windowed.merge(feed(make(name, **settings), part(columns, slice(200, None)))).summary(at="newest")
+    expected = fed(name, part(columns, slice(150, None))).summary()
+    assert (found["n"], found["total_weight"]) == (250, 100)
+    assert_alike(found, expected, rel=1e-2 if KINDS[name].depends_on_order else 1e-7, but=["n", "window", "last"])
+    assert_alike(windowed.summary()["estimates"], make(name).summary()["estimates"], but=["n"])
+
+
+@kinds_that(cannot="merge")
+def test_a_window_is_refused(name):
+    with pytest.raises(BadSpecification, match="window"):
+        make(name, window={"seconds": 60})
+
+
+@kinds_that("fade")
+def test_a_half_life_can_be_read_long_after_its_rows(name):
+    summary = fed(name, stream(name, 50), half_life={"seconds": 10}).summary(at="now")
+    json.dumps(summary, allow_nan=False)
+    assert summary["total_weight"] < 1e-290
 
 
 @kinds_that(cannot="predict")

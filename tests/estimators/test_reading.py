@@ -23,6 +23,11 @@ def spoil(cell, rng):
     return rng.choice(MESSY)
 
 
+def is_blank(time):
+    """A row with such a time takes its neighbour's, so it is read differently on its own."""
+    return time is None or str(time) in ("nan", "", "NA")
+
+
 def outcome(readings):
     return (
         [[np.asarray(cell).tolist() for cell in row[1:]] for each in readings for row in each.observations],
@@ -47,6 +52,8 @@ def test_columns_and_single_rows_are_read_alike(name):
         for field in rng.choices(list(columns), k=rng.randrange(4)):
             row = rng.choice([row, rng.randrange(12)])
             columns[field][row] = spoil(columns[field][row], rng)
+        if any(map(is_blank, columns["time"])):
+            del columns["time"]
         model, rows, singles = rng.choice(models), Rows(**columns), []
         layout = model.start().layout
         whole = model.reader.read(layout, rows, 5.0, skip_bad=True)

@@ -1,0 +1,77 @@
+"""The newest row's tail, under the prediction made before it, and how a state is stored with what that needs.
+
+A write only keeps a reference to the statistic that it replaced. A small one is stored beside the new one. Of a large
+one only the earlier is stored, and the row is added again when the state is read back.
+"""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from estimators.distributions.base import Distribution, Undefined
+from estimators.kinds.base import SeriesKind
+from estimators.model import Model
+from estimators.numeric import plain
+from estimators.packing import pack
+from estimators.state import AnyState, Before
+
+_QUICK_EFFORT = 5000.0
+
+
+def _cells(state: AnyState) -> list[Any]:
+    return [np.array(cell) if type(cell) is list else cell for cell in (state.last_value, state.last_extra)]
+
+
+def last_prediction(model: Model, state: AnyState) -> Distribution | float | None:
+    """What the newest row is judged by: the prediction made before it, or else its tail itself, if it has one."""
+    kind, before = model.kind, state.before
+    if state.clock is None or state.last_value is None:
+        return None
+    if isinstance(kind, SeriesKind):
+        return kind.last_tail(state.statistic)
+    if isinstance(before, float):
+        return before
+    # A state from format 1 has nothing earlier to go by.
+    following = kind.predictive(model.forgetting.predicting(before or state, state.clock), _cells(state)[1])
+    return None if isinstance(following, Undefined) else following
+
+
+@np.errstate(all="ignore")
+def last_tail(model: Model, state: AnyState) -> float | None:
+    return tail_under(last_prediction(model, state), state)
+
+
+def tail_under(prediction: Distribution | float | None, state: AnyState) -> float | None:
+    tail: float | None = plain(
+        prediction.tail(_cells(state)[0]) if isinstance(prediction, Distribution) else prediction
+    )
+    return tail
+
+
+def to_stored(model: Model, state: AnyState) -> AnyState:
+    """The state as it is packed or exported. Only `from_stored` may read it."""
+    before = state.before
+    if not isinstance(before, Before):
+        return state
+    if model.kind.predicts_stacks and not state.layout.size and state.panes is None:
+        return replace(state, before=Before(before.statistic))
+    if before.row_weight is not None:
+        return replace(state, statistic=None, panes=None)
+    # Late rows have come since. The tail takes the earlier statistic's place, unless it costs more than storing that.
+    if model.effort(state) < _QUICK_EFFORT + len(pack(before, {})) and (tail := last_tail(model, state)) is not None:
+        return replace(state, before=tail)
+    return state
+
+
+def from_stored(model: Model, state: AnyState) -> AnyState:
+    before = state.before
+    if state.statistic is not None:
+        return state
+    if not isinstance(before, Before) or before.row_weight is None or state.clock is None:
+        raise ValueError("it has no statistic")
+    earlier = replace(
+        state, statistic=before.statistic, n=state.n - 1, weight=before.weight, clock=before.clock, panes=before.panes
+    )
+    value, extra = _cells(state)
+    return model.add(earlier, state.layout, value, extra, before.row_weight, state.clock)
