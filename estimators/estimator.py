@@ -1,5 +1,6 @@
 """The library's front door: an estimator that lives in memory."""
 
+import os
 import time as clock
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -11,6 +12,7 @@ from estimators.inputs.adapters import builtins, column, in_seconds, is_column, 
 from estimators.inputs.fields import Features
 from estimators.inputs.reading import LeftOut
 from estimators.inputs.rows import Rows
+from estimators.lineage import Lineage, lineage_of, merge_once
 from estimators.model import AnyState, Model
 from estimators.queries import decisions, questions
 from estimators.queries.prediction import Question, predict
@@ -52,6 +54,17 @@ class Estimator:
         given |= {"valid": valid, "cumulative": cumulative}
         self.model = Model(validate(Specification, builtins(given)))
         self.state = self.model.start()
+        self._lineage = Lineage("")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lineage": self.lineage}
+
+    @property
+    def lineage(self) -> Lineage:
+        """Whose rows this holds. It has no origin while it is empty, since copies made then share nothing."""
+        if self.n and not self._lineage.origin:
+            self._lineage = Lineage(os.urandom(8).hex(), self._lineage.merged)
+        return self._lineage
 
     def __repr__(self) -> str:
         return f"<Estimator {self.model.kind.name}, n={self.n}>"
@@ -135,18 +148,20 @@ class Estimator:
         return questions.sample(self.model, self._at(at), of=of, count=count, seed=seed, **builtins(given))
 
     def merge(self, other: "Estimator") -> Self:
-        """Pools the other's data into this one, and counts the prior once."""
-        self.state = self.model.merge(self.state, other.model, other.state)
+        """Pools the other's data into this one, and counts the prior once. No row counts twice: see `merge_once`."""
+        theirs = other.model, other.state, other.lineage
+        self.state, self._lineage = merge_once(self.model, self.state, self.lineage, *theirs)
         return self
 
     def export(self) -> dict[str, Any]:
         """Versioned JSON, as `GET …/state` gives and `PUT …/state` takes."""
-        return export_state(self.model, self.state)
+        return export_state(self.model, self.state, **({"lineage": self.lineage.exported()} if self.n else {}))
 
     @classmethod
     def restore(cls, exported: dict[str, Any]) -> Self:
         estimator = cls.__new__(cls)
         estimator.model, estimator.state = import_state(exported)
+        estimator._lineage = lineage_of(exported, estimator.model, estimator.state) if estimator.n else Lineage("")
         return estimator
 
     def _at(self, at: At | None) -> AnyState:

@@ -22,6 +22,8 @@ from estimators.statistics.base import Page
 FORMAT_VERSION = 2
 FORMATS = (1, 2)
 """Those that open. Format 2 only adds fields."""
+_FIELDS_IN_FORMAT_1 = {"Tally": 2, "Digest": 3}
+"""Of the statistics that have since gained some."""
 
 
 def state_type(model: Model) -> Any:
@@ -50,6 +52,11 @@ def _from_plain(item_type: Any, item: Any) -> Any:
     return Page(content) if Page in (item_type, get_origin(item_type)) else content
 
 
+def _as_json(item: Any) -> Any:
+    """A state, or some of it, in JSON's types."""
+    return then_rest(msgspec.json.decode, msgspec.json.encode(item, enc_hook=_to_plain))
+
+
 def _read_number(numeral: str) -> float:
     return float(numeral) + 0.0
 
@@ -64,12 +71,21 @@ def _checksum(document: dict[str, Any]) -> str:
     return blake2b(then_rest(json.dumps, data, sort_keys=True).encode(), digest_size=16).hexdigest()
 
 
+def version(model: Model, state: AnyState) -> float:
+    """A digest that tells a state from a later one. It covers the fields of format 1, whose digests are stored."""
+    fields = _as_json(msgspec.structs.astuple(state)[:8])
+    if kept := _FIELDS_IN_FORMAT_1.get(fields[0][0]):
+        del fields[0][1 + kept :]
+    document = {"format": 1, "specification": msgspec.json.decode(model.encoded), "state": fields}
+    return float(int(_checksum(document)[:12], 16))
+
+
 def export_state(model: Model, state: AnyState, **more: Any) -> dict[str, Any]:
     """`more` is further JSON for the checksum to cover."""
     document = {
         "format": FORMAT_VERSION,
         "specification": msgspec.json.decode(model.encoded),
-        "state": then_rest(msgspec.json.decode, msgspec.json.encode(to_stored(model, state), enc_hook=_to_plain)),
+        "state": _as_json(to_stored(model, state)),
         **more,
     }
     return document | {"checksum": _checksum(document)}

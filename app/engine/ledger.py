@@ -13,6 +13,11 @@ class Ledger(Struct, frozen=True, array_like=True, gc=False):
     sources: PagedMap = field(default_factory=PagedMap)
     """The first offset not yet counted, by source. These are integers, which pages keep exact beyond 2^53."""
     merged: Page[dict[str, float]] | None = None
-    """A digest of each state merged in, by the estimator that it came from, oldest first."""
+    """What format 1 had in the place of `origins`."""
     totals: dict[str, Page[Array]] = {}
     """The newest point of each counter or histogram whose rises are counted: see `app.protocols.totals`."""
+    origins: PagedMap = field(default_factory=PagedMap)
+    """The version of each state merged in, by its origin: see `estimators.lineage`."""
+
+    def all_origins(self) -> PagedMap:
+        return self.origins.updated(self.merged.content) if self.merged else self.origins

@@ -18,12 +18,11 @@ from app.errors import Conflict
 from app.writes.definition import Changes
 from estimators.errors import BadState
 from estimators.export import export_state, import_state
+from estimators.lineage import Lineage, lineage_of, merge_once
 from estimators.model import AnyState, Model
 from estimators.schema import validate
 from estimators.statistics.base import Page
 from estimators.statistics.paged_map import PagedMap
-
-MERGES_REMEMBERED = 1000
 
 
 class _Surroundings(Struct):
@@ -44,6 +43,7 @@ class _Surroundings(Struct):
 class Imported(Struct):
     model: Model
     state: AnyState
+    lineage: Lineage
     surroundings: _Surroundings | None
     """None for a state that the library exported."""
 
@@ -61,7 +61,7 @@ async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
         {number: point for number, point in sorted(points.items()) if number in wanted},
         ids,
         {source: str(offset) for source, offset in sorted(ledger.sources.items())},
-        list(ledger.merged.content.items()) if ledger.merged else [],
+        sorted(ledger.all_origins().items()),
         record.counted_at,
         record.times,
         {stream: page.content.tolist() for stream, page in ledger.totals.items()},
@@ -74,10 +74,6 @@ async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
     return await engine.threads.run(record.footprint / 10 + len(ids) + 5 * len(points), write)
 
 
-def _digest(model: Model, state: AnyState) -> float:
-    return float(int(export_state(model, state)["checksum"][:12], 16))
-
-
 def read_document(document: Any) -> Imported:
     model, state = import_state(document)
     try:
@@ -86,7 +82,7 @@ def read_document(document: Any) -> Imported:
             surroundings.sources = {source: str(int(offset)) for source, offset in surroundings.sources.items()}
     except (msgspec.DecodeError, ValueError) as error:
         raise BadState(f"service: {error}") from None
-    return Imported(Model.decode(model.encoded), state, surroundings)
+    return Imported(Model.decode(model.encoded), state, lineage_of(document, model, state), surroundings)
 
 
 def _metadata(settings: dict[str, Any]) -> Metadata:
@@ -102,7 +98,7 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
     if transaction.record is not None and not overwrite:
         raise Conflict(f"{transaction.name!r} exists; restore under a free name, delete it first, or merge into it")
     around = imported.surroundings or _Surroundings(os.urandom(8), transaction.now)
-    transaction.spend(len(around.ids) + len(around.sources) + imported.model.kind.effort(imported.state.statistic))
+    transaction.spend(len(around.ids) + len(around.sources) + imported.model.effort(imported.state))
     record = Record.new(imported.model, _metadata(around.settings), transaction.now)
     record.state, record.trail, record.times = imported.state, around.trail, around.times
     record.counted_at = around.counted_at or around.updated_at
@@ -112,10 +108,13 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
     # Its time away from any store does not count as silence.
     if record.metadata.expire_after is None:
         record.updated_at = around.updated_at
-    if around.sources or around.merged or around.totals:
+    origins = imported.lineage.merged
+    if imported.state.n and imported.surroundings is None:
+        origins = PagedMap.of(imported.lineage.with_own(imported.model, imported.state))
+    if around.sources or origins.size or around.totals:
         sources = PagedMap.of({source: int(offset) for source, offset in around.sources.items()})
         totals = {stream: Page(np.array(numbers, float)) for stream, numbers in around.totals.items()}
-        record.ledger = Ledger(sources, Page(dict(around.merged)), totals)
+        record.ledger = Ledger(sources, None, totals, origins)
     transaction.replace(record)
     transaction.points = dict(around.history)
     transaction.remember(around.ids)
@@ -124,24 +123,12 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
 
 def merge(imported: Imported, transaction: Transaction) -> Record:
     record = transaction.existing()
-    transaction.spend(
-        record.model.kind.effort(record.state.statistic) + imported.model.kind.effort(imported.state.statistic)
-    )
-    state = record.model.merge(record.state, imported.model, imported.state)
-    ledger, around = record.ledger or Ledger(), imported.surroundings
-    merged = dict(ledger.merged.content) if ledger.merged else {}
-    digest = _digest(imported.model, imported.state)
-    origin = around.incarnation.hex() if around else f"{digest:.0f}"
-    is_own = origin == record.incarnation.hex()
-    before = _digest(record.model, record.state) if is_own else merged.get(origin)
-    if before == digest or not imported.state.n:
-        return record.copy()
-    if before is not None:
-        raise BadState(
-            "this estimator already holds rows of the one that the state came from, and they would count twice; "
-            "reset a source after each export"
-        )
-    merged[origin] = digest
-    record.ledger = replace(ledger, merged=Page(dict(list(merged.items())[-MERGES_REMEMBERED:])))
-    transaction.count(record, state)
+    ledger, theirs = record.ledger or Ledger(), (imported.model, imported.state, imported.lineage)
+    effort = record.model.effort(record.state) + imported.model.effort(imported.state)
+    transaction.spend(effort + imported.lineage.merged.size)
+    own = Lineage(record.incarnation.hex(), ledger.all_origins())
+    state, lineage = merge_once(record.model, record.state, own, *theirs)
+    if lineage is not own:
+        record.ledger = replace(ledger, merged=None, origins=lineage.merged)
+        transaction.count(record, state)
     return record.copy()

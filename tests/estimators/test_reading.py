@@ -56,9 +56,9 @@ def test_columns_and_single_rows_are_read_alike(name):
             del columns["time"]
         model, rows, singles = rng.choice(models), Rows(**columns), []
         layout = model.start().layout
-        whole = model.reader.read(layout, rows, 5.0, skip_bad=True)
+        whole = model.reader.read(layout, rows, 2e9, skip_bad=True)
         for row in range(12):
-            singles.append(model.reader.read(layout, rows[row : row + 1], 5.0, skip_bad=True))
+            singles.append(model.reader.read(layout, rows[row : row + 1], 2e9, skip_bad=True))
             layout = singles[-1].layout
         assert outcome([whole]) == outcome(singles), columns
 

@@ -11,6 +11,7 @@ from scipy import stats
 from estimators import KINDS, BadRow, BadSpecification, Estimator, TooMuchWork
 from estimators.export import state_type
 from estimators.fits.cache import Cache
+from estimators.last_row import to_stored
 from estimators.packing import pack, pack_page, unpack, unpack_page
 from estimators.statistics.sample import Sample
 from tests.estimators.support import assert_alike, one_by_one, part, question_at, stream
@@ -76,7 +77,7 @@ def test_the_state_is_bounded_and_a_row_writes_little_of_it(name, half_life):
     pack(estimator.state, stored)
     for row in range(3000):
         pages = {}
-        head = pack(one_by_one(estimator, part(columns, [row])).state, pages)
+        head = pack(to_stored(estimator.model, one_by_one(estimator, part(columns, [row])).state), pages)
         written += sum(page.content.nbytes for key, page in pages.items() if key not in stored)
         stored = pages
         assert len(head) < 3000
@@ -150,7 +151,7 @@ def test_a_fit_is_reused_after_a_reload_a_fade_or_a_few_more_rows():
     fitted = model.kind.predictive(state.statistic, None)
     for same in (
         reloaded(estimator),
-        model.faded_to(state, state.clock + 1000),
+        model.as_of(state, state.clock + 1000),
         estimator.update(40, time=1.6e9).state,
     ):
         assert model.kind.predictive(same.statistic, None) is fitted
