@@ -91,8 +91,10 @@ class StoreSettings(BaseSettings):
     """The store's URL. By default, an SQLite file in the user's data folder."""
     throwaway: bool = False
     """Accept a Redis that may evict keys or has no append-only file."""
-    replicas: int = Field(0, ge=0)
-    """Redis replicas that must hold a commit before it is acknowledged."""
+    provider_durable: bool = False
+    """Accept a managed Redis that has no append-only file, and keeps its data by other means."""
+    replicas: int | None = Field(None, ge=0)
+    """The fewest replicas that must hold a commit. Unless it is 0, Sentinel and Cluster wait for every healthy one."""
     key_prefix: str = Field("bayesd", pattern=r"^[\w.:-]+$")
     """Starts every Redis key, so that several services can share one Redis."""
     store_timeout: float = Field(3.0, gt=0)
@@ -137,6 +139,7 @@ class StoreSettings(BaseSettings):
             id_seconds=self.id_seconds,
             timeout=self.store_timeout,
             replicas=self.replicas,
+            provider_durable=self.provider_durable,
             throwaway=self.throwaway,
         )
 

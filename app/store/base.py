@@ -35,8 +35,12 @@ class StoreOptions(Struct, frozen=True, kw_only=True):
     """Ids that a name may hold within `id_seconds`. A commit that would pass this is refused."""
     timeout: float = 3.0
     """Seconds that a call may take, resending included, before it is `Unavailable`."""
-    replicas: int = 0
-    """Replicas that must hold a commit before it is acknowledged."""
+    replicas: int | None = None
+    """The fewest replicas that must hold a commit. Unless it is 0, Sentinel and Cluster wait for every healthy one."""
+    provider_durable: bool = False
+    """Accept a Redis with no append-only file, whose provider keeps the data by other means."""
+    must_exist: bool = False
+    """Refuse to open a store that is not there yet."""
     throwaway: bool = False
     """Accept a Redis that may lose or evict data."""
 

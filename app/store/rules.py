@@ -1,6 +1,6 @@
 """What every store decides in the same way."""
 
-from app.errors import TooLarge, Unavailable
+from app.errors import CannotStart, TooLarge, Unavailable
 from app.store.base import ABSENT, INTERNAL_PREFIX, STAMP_BYTES, Attachments, Operation, StoreOptions
 
 
@@ -34,6 +34,10 @@ def too_many_ids(options: StoreOptions) -> TooLarge:
         f"the estimator remembers its limit of {options.max_ids:,} event ids and keys within {options.id_seconds:g} s: "
         "send fewer, lower `id_seconds`, or use source= and offset="
     )
+
+
+def no_store(where: str) -> CannotStart:
+    return CannotStart(f"there is no store in {where}: check its spelling")
 
 
 def not_open() -> Unavailable:

@@ -18,6 +18,8 @@ from msgspec import Struct
 from app.errors import BadInput, Conflict, NotFound
 from app.names import check_name
 from app.service import Service
+from app.settings import StoreSettings
+from app.store import StoreOptions
 from app.transfer import portable, validation
 from app.views.search import Filter, matching_names, passing_heads
 from app.writes.definition import Template
@@ -27,12 +29,20 @@ from estimators.schema import validate
 FORMAT_VERSION = 1
 _AT_ONCE = 50
 _RESTORED_AT_ONCE = 200
-_VETTED_ALONE = 1000
-"""They take about as long as starting a process does."""
+_VALIDATED_ALONE = 1000
+"""So many states take about as long as starting a process does."""
 _CORES = min(os.cpu_count() or 1, 8)
 
 IfExists: TypeAlias = Literal["fail", "skip", "overwrite"]
 Result = TypeVar("Result")
+
+
+class DumpSettings(StoreSettings):
+    """The settings of a store to dump."""
+
+    def store_options(self) -> StoreOptions:
+        # Reading is safe anywhere, and is how data gets off a Redis that may lose it.
+        return msgspec.structs.replace(super().store_options(), must_exist=True, throwaway=True, replicas=0)
 
 
 class _Heading(Struct, tag="bayesd dump"):
@@ -65,7 +75,7 @@ def _raw(document: Any) -> msgspec.Raw:
 
 
 async def dump(service: Service, advance: Callable[[int], None]) -> AsyncIterator[bytes]:
-    """Each estimator is whole as of some moment. `advance` hears how many more are done."""
+    """The lines of a dump. Each estimator is whole as of some moment, and `advance` hears how many more are done."""
 
     async def export(name: str) -> bytes:
         with suppress(NotFound):
@@ -140,7 +150,7 @@ async def check_dump(
                 if each.name in names:
                     raise BadInput(f"nothing was restored, because the dump has estimator {each.name!r} twice")
                 names.add(each.name)
-            if len(names) <= _VETTED_ALONE:
+            if len(names) <= _VALIDATED_ALONE:
                 _validate(estimators)
             else:
                 trials.append(pool.submit(_validate, estimators))
@@ -158,7 +168,7 @@ def _validate(estimators: list[_Estimator]) -> None:
 
 
 async def restore(service: Service, lines: Iterable[bytes], if_exists: IfExists, advance: Callable[[int], None]) -> int:
-    """Takes what `check_dump` has passed. Returns how many estimators were skipped because their names are taken."""
+    """Writes what `check_dump` has passed. Returns how many estimators were skipped because their names are taken."""
     skipped = 0
     for templates, estimators in _in_groups(lines):
         held = await service.templates.all() if templates and if_exists != "overwrite" else {}

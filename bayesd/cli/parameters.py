@@ -22,6 +22,9 @@ def store_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--key-prefix", help="Starts every Redis key.  [default: bayesd]"),
         click.option("--throwaway", is_flag=True, default=None, help="Accept a Redis that may lose or evict data."),
         click.option(
+            "--provider-durable", is_flag=True, default=None, help="Accept a managed Redis with no append-only file."
+        ),
+        click.option(
             "--store",
             metavar="URL",
             help="sqlite:///path, redis://, rediss://, redis+cluster:// or redis+sentinel://.  "

@@ -12,7 +12,7 @@ from bayesd.cli.parameters import host_option, port_option, store_options
 @port_option
 @click.option("--workers", type=int, help="Processes; one for each core to use.  [default: 1]")
 @store_options
-@click.option("--replicas", type=int, help="Redis replicas that must hold a commit before it is acknowledged.")
+@click.option("--replicas", type=int, help="The fewest replicas that must hold a commit; 0 waits for none.")
 def serve(**flags: Any) -> None:
     """Run the service.
 

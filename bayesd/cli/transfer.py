@@ -6,7 +6,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedIOBase
 from itertools import count
 from pathlib import Path
@@ -19,21 +19,21 @@ from bayesd.cli.parameters import store_options
 
 if TYPE_CHECKING:
     from app.service import Service
+    from app.settings import StoreSettings
     from app.transfer.dumps import IfExists
 
 Binary = IO[bytes] | BufferedIOBase
 
 
-def _run(flags: dict[str, Any], work: "Callable[[Service], Awaitable[str]]") -> None:
+def _run(settings: "type[StoreSettings]", flags: dict[str, Any], work: "Callable[[Service], Awaitable[str]]") -> None:
     import asyncio
 
     from app.errors import CannotStart, ServiceError
     from app.service import opened
-    from app.settings import StoreSettings
     from estimators import EstimatorError
 
     async def run() -> str:
-        async with opened(StoreSettings.load(**flags)) as service:
+        async with opened(settings.load(**flags)) as service:
             return await work(service)
 
     try:
@@ -54,7 +54,7 @@ def _progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def _written_whole(path: str, force: bool) -> Iterator[Binary]:
-    """The file appears only once it is complete."""
+    """A file to write, which appears only once it is complete."""
     if path == "-":
         yield sys.stdout.buffer
         return
@@ -67,8 +67,11 @@ def _written_whole(path: str, force: bool) -> Iterator[Binary]:
                 yield stack.enter_context(gzip.GzipFile("", "wb", 3, file)) if target.suffix == ".gz" else file
             file.flush()
             os.fsync(file.fileno())
+            file.close()  # Windows neither renames nor removes an open file.
             Path(file.name).replace(target)
         finally:
+            with suppress(OSError):
+                file.close()
             Path(file.name).unlink(missing_ok=True)
 
 
@@ -87,17 +90,16 @@ def dump(file: str, force: bool, **flags: Any) -> None:
     bayesd dump - | bayesd restore - --store redis://db
     """
 
-    async def work(service: "Service") -> str:
-        from app.transfer import dumps
+    from app.transfer import dumps
 
+    async def work(service: "Service") -> str:
         total = await service.store.count()
         with _written_whole(file, force) as output, _progress("Dumping", total) as advance:
             async for lines in dumps.dump(service, advance):
                 output.write(lines)
         return f"Dumped {total:,} estimators from {service.store.description}."
 
-    # Reading is safe anywhere, and is how data gets off a Redis that may lose it.
-    _run(flags | {"throwaway": True}, work)
+    _run(dumps.DumpSettings, flags, work)
 
 
 @click.command()
@@ -117,10 +119,11 @@ def restore(file: IO[bytes], if_exists: "IfExists", **flags: Any) -> None:
     bayesd restore backup.jsonl.gz --store redis://db
     """
 
-    async def work(service: "Service") -> str:
-        from app.ingest.compression import GZIP_MAGIC
-        from app.transfer import dumps
+    from app.ingest.compression import GZIP_MAGIC
+    from app.settings import StoreSettings
+    from app.transfer import dumps
 
+    async def work(service: "Service") -> str:
         with ExitStack() as stack:
             # It is read twice: to check all of it, and then to write.
             source = file
@@ -140,4 +143,4 @@ def restore(file: IO[bytes], if_exists: "IfExists", **flags: Any) -> None:
         left = f", and skipped {skipped:,} whose names are taken" if skipped else ""
         return f"Restored {total - skipped:,} estimators to {service.store.description}{left}."
 
-    _run(flags, work)
+    _run(StoreSettings, flags, work)

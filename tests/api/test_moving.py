@@ -5,10 +5,13 @@ import gzip
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import msgspec
 import pytest
+import redis
 
+from bayesd.cli.transfer import _written_whole
 from estimators import KINDS, Estimator
 from estimators.export import _checksum
 from tests.estimators.support import stream
@@ -123,6 +126,32 @@ def test_dump_and_restore_never_overwrite_unasked(tmp_path):
         assert (gone.n, changed.n) == (1, 2)
         bayesd("restore", dumped, *store, "--if-exists", "overwrite")
         assert changed.n == 1
+
+
+def test_a_dump_of_a_store_that_is_not_there_makes_nothing(tmp_path, redis_service):
+    for store in (f"sqlite:///{tmp_path}/typo/store.db", redis_service.store):
+        result = bayesd("dump", tmp_path / "dump", "--store", store, "--key-prefix", "typo")
+        assert result.returncode == 1 and b"there is no store" in result.stderr
+    assert list(tmp_path.iterdir()) == []
+    with redis.from_url(redis_service.store) as server:
+        assert server.keys("typo*") == []
+
+
+def test_a_dump_is_closed_before_it_is_renamed_or_removed(tmp_path, monkeypatch):
+    def only_when_closed(change):
+        def checked(path, *arguments, **options):
+            assert file.closed
+            return change(path, *arguments, **options)
+
+        return checked
+
+    for method in ("replace", "unlink"):
+        monkeypatch.setattr(Path, method, only_when_closed(getattr(Path, method)))
+    with _written_whole(str(tmp_path / "whole"), force=False) as file:
+        file.write(b"all")
+    with pytest.raises(EOFError), _written_whole(str(tmp_path / "broken"), force=False) as file:
+        raise EOFError
+    assert {each.name: each.read_bytes() for each in tmp_path.iterdir()} == {"whole": b"all"}
 
 
 def test_an_unfit_dump_is_refused_before_anything_is_overwritten(tmp_path):

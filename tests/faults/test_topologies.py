@@ -66,7 +66,7 @@ def test_a_node_is_killed_and_restarted(cluster, cluster_pair):
 
 
 def test_a_failover_never_builds_on_a_cached_state_that_was_lost():
-    with SentinelGroup() as group, two_services(group.url) as services:
+    with SentinelGroup() as group, two_services(group.url, replicas=0) as services:
         first = Remote(services[0], "categorical").feed(["kept"])
         second = Remote(services[1], name=first.name)
         wait_until(group.replicates, "the replica")
@@ -94,6 +94,45 @@ def test_waiting_for_the_replica_loses_nothing_in_a_failover():
             group.failover(kill=True)
             group.rejoin()
             race.advance()
+        race.verify()
+
+
+def durability(service):
+    return ok(patiently(lambda: service.http.get("/readyz")))["durability"]
+
+
+def test_by_default_no_failover_behind_sentinels_loses_a_row():
+    with SentinelGroup(replicas=2, sentinels=3) as group, two_services(group.url) as services:
+        assert "a failover loses none" in durability(services[0])
+        with Race(services) as race:
+            race.advance()
+            # The deposed primary keeps a replica for a while, and the Sentinel in the URL hears of it last.
+            group.failover()
+            race.advance()
+            group.replica.kill()
+            wait_until(lambda: group.primary.is_followed_by(1), "the other replica to follow")
+            race.advance()
+            group.failover(kill=True)
+            race.advance()
+            assert "writes are unprotected" in durability(services[0])
+        race.verify()
+
+
+def test_by_default_no_failover_in_a_cluster_loses_a_row():
+    with Cluster({"cluster-node-timeout": 2000}) as cluster, two_services(cluster.url) as services:
+        ok(services[0].http.put("/v1/estimators/shared", json={"kind": "categorical"}))
+        primary = cluster.owner(slot_of(cluster, "shared"))
+        replica = cluster.add_replica(primary)
+        assert "writes are unprotected" in durability(services[0])
+        assert primary.address not in durability(services[0])
+        with Race(services, name="shared") as race:
+            for how in ("", "FORCE", "TAKEOVER", "kill"):
+                cluster.wait_until_followed(primary)
+                race.advance(5)
+                cluster.fail_over(primary, replica, how)
+                primary, replica = replica, primary
+                race.advance(5)
+            assert primary.address in durability(services[0])
         race.verify()
 
 

@@ -40,6 +40,31 @@ class Cluster(Disposable):
             lambda: all(sign in _cluster(node, "INFO") for node in self.nodes for sign in signs), "the cluster to form"
         )
 
+    def add_replica(self, primary: RedisServer) -> RedisServer:
+        """Returns once it has caught up, and every node knows it as a replica."""
+        replica, primary_id = self._start_node(), _cluster(primary, "MYID")
+        primary.client.config_set("repl-diskless-sync-delay", 0)
+        for node in self.nodes:
+            _cluster(replica, "MEET", HOST, node.port, node.bus_port)
+        wait_until(lambda: primary_id in _cluster(replica, "NODES"), "the replica to meet its primary")
+        _cluster(replica, "REPLICATE", primary_id)
+        self.wait_until_followed(primary)
+        return replica
+
+    def wait_until_followed(self, primary: RedisServer) -> None:
+        primary_id = _cluster(primary, "MYID")
+        wait_until(lambda: all(b"slave " + primary_id in _cluster(node, "NODES") for node in self.nodes), "the news")
+        wait_until(lambda: primary.client.info("replication").get("slave0", {}).get("offset"), "the replica")
+
+    def fail_over(self, primary: RedisServer, replica: RedisServer, how: str) -> None:
+        """`how` is "kill", or what follows CLUSTER FAILOVER. Returns once `replica` has replaced `primary`."""
+        if how == "kill":
+            primary.kill()
+        else:
+            _cluster(replica, "FAILOVER", *how.split())
+        wait_until(lambda: replica.client.role()[0] == b"master", "the failover")
+        self.nodes[self.nodes.index(primary)] = replica
+
     def flush(self) -> None:
         for node in self.nodes:
             node.client.flushall()

@@ -1,4 +1,4 @@
-"""A primary and its replica, watched by a Sentinel."""
+"""A primary and its replicas, watched by Sentinels."""
 
 from urllib.parse import quote
 
@@ -12,9 +12,9 @@ SERVICE = "main"
 class Sentinel(RedisServer):
     _ready_line = b"+monitor"
 
-    def __init__(self, primary: RedisServer, *, password: str | None = None) -> None:
+    def __init__(self, primary: RedisServer, *, password: str | None = None, quorum: int = 1) -> None:
         config = {
-            "sentinel monitor": f"{SERVICE} {HOST} {primary.port} 1",
+            "sentinel monitor": f"{SERVICE} {HOST} {primary.port} {quorum}",
             "sentinel down-after-milliseconds": f"{SERVICE} 2000",
             "sentinel failover-timeout": f"{SERVICE} 5000",
         }
@@ -31,20 +31,40 @@ class Sentinel(RedisServer):
 
 
 class SentinelGroup(Disposable):
+    """The URL names only the first Sentinel, and the last one runs planned failovers."""
+
     def __init__(
-        self, *, binary: str = "redis-server", password: str | None = None, sentinel_password: str | None = None
+        self,
+        *,
+        binary: str = "redis-server",
+        password: str | None = None,
+        sentinel_password: str | None = None,
+        replicas: int = 1,
+        sentinels: int = 1,
     ) -> None:
         super().__init__()
         self._binary = binary
         self._password = password
         self._sentinel_password = sentinel_password
+        self._counts = replicas, sentinels
 
     def _set_up(self) -> None:
+        replicas, sentinels = self._counts
         self.primary = self._start_server({})
-        self.replica = self._start_server({"replicaof": f"{HOST} {self.primary.port}"})
-        wait_until(self.replicates, "the replica to catch up")
-        self.sentinel = self._cleanup.enter_context(Sentinel(self.primary, password=self._sentinel_password))
-        wait_until(self._knows_replica, "the Sentinel to find the replica")
+        self.replicas = [self._start_server({"replicaof": f"{HOST} {self.primary.port}"}) for _ in range(replicas)]
+        wait_until(self.replicates, "the replicas to catch up")
+        self.sentinels = [
+            self._cleanup.enter_context(
+                Sentinel(self.primary, password=self._sentinel_password, quorum=sentinels // 2 + 1)
+            )
+            for _ in range(sentinels)
+        ]
+        self.sentinel = self.sentinels[0]
+        wait_until(lambda: all(map(self._knows_everyone, self.sentinels)), "the Sentinels to find every server")
+
+    @property
+    def replica(self) -> RedisServer:
+        return self.replicas[0]
 
     def _start_server(self, config: dict[str, str]) -> RedisServer:
         config = {"repl-diskless-sync-delay": "0", **config}
@@ -57,7 +77,7 @@ class SentinelGroup(Disposable):
         return f"redis+sentinel://{login}{self.sentinel.address}/{SERVICE}{query}"
 
     def failover(self, *, kill: bool = False) -> None:
-        """Returns once the Sentinel names the replica as primary; `primary` and `replica` then swap.
+        """Returns once the Sentinel names a replica as primary; `primary` and `replica` then swap.
 
         With `kill` the primary dies first. Without, it lives on and takes writes for some seconds more.
         """
@@ -65,8 +85,10 @@ class SentinelGroup(Disposable):
             self.primary.kill()
         else:
             wait_until(self._begin_failover, "the Sentinel to begin a failover")
-        wait_until(lambda: int(self._ask("GET-MASTER-ADDR-BY-NAME")[1]) == self.replica.port, "the failover")
-        self.primary, self.replica = self.replica, self.primary
+        wait_until(lambda: self._named_port() != self.primary.port, "the failover")
+        [promoted] = [each for each in self.replicas if each.port == self._named_port()]
+        self.replicas.remove(promoted)
+        self.primary, self.replicas = promoted, [self.primary, *self.replicas]
 
     def cut_off_replica(self) -> None:
         """It gets no further writes from this primary, and can still be promoted."""
@@ -79,20 +101,23 @@ class SentinelGroup(Disposable):
         self.replica.client.replicaof(HOST, self.primary.port)
         wait_until(self.replicates, "the replica to catch up")
 
-    def _ask(self, subcommand: str):
-        return self.sentinel.client.execute_command("SENTINEL", subcommand, SERVICE)
+    def _named_port(self) -> int:
+        return int(_ask(self.sentinel, "GET-MASTER-ADDR-BY-NAME")[1])
 
     def _begin_failover(self) -> bool:
         try:
-            return bool(self._ask("FAILOVER"))
+            return bool(_ask(self.sentinels[-1], "FAILOVER"))
         except redis.ResponseError:
             return False
 
     def replicates(self) -> bool:
-        # A replica that reports its link as up gets no writes until it has first acknowledged.
-        with self.primary.client.pipeline(transaction=False) as pipeline:
-            return pipeline.publish("probe", "").wait(1, 100).execute()[1] == 1
+        return self.primary.is_followed_by(len(self.replicas))
 
-    def _knows_replica(self) -> bool:
-        replicas = [dict(zip(fields[::2], fields[1::2], strict=True)) for fields in self._ask("REPLICAS")]
-        return any(replica[b"flags"] == b"slave" and replica[b"master-link-status"] == b"ok" for replica in replicas)
+    def _knows_everyone(self, sentinel: Sentinel) -> bool:
+        replicas = [dict(zip(fields[::2], fields[1::2], strict=True)) for fields in _ask(sentinel, "REPLICAS")]
+        linked = sum(replica[b"flags"] == b"slave" and replica[b"master-link-status"] == b"ok" for replica in replicas)
+        return (linked, 1 + len(_ask(sentinel, "SENTINELS"))) == self._counts
+
+
+def _ask(sentinel: Sentinel, subcommand: str):
+    return sentinel.client.execute_command("SENTINEL", subcommand, SERVICE)

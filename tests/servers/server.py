@@ -145,6 +145,11 @@ class RedisServer(Disposable):
     def resume(self) -> None:
         self._signal(signal.SIGCONT)
 
+    def is_followed_by(self, replicas: int) -> bool:
+        # A replica that reports its link as up gets no writes until it has first acknowledged.
+        with self.client.pipeline(transaction=False) as pipeline:
+            return pipeline.publish("probe", "").wait(replicas, 100).execute()[1] >= replicas
+
     @contextmanager
     def out_of_memory(self) -> Iterator[None]:
         self.client.config_set("maxmemory", 1)

@@ -191,6 +191,20 @@ async def test_a_redis_that_may_lose_data_is_refused(open_store, server, setting
     assert (await (await open_store(url, throwaway=True)).check())["durability"].startswith("throwaway")
 
 
+@pytest.mark.parametrize("config_allowed", [True, False])
+async def test_a_provider_may_keep_the_data_but_may_not_evict_it(open_store, server, config_allowed):
+    url = server.url if config_allowed else user_url(server, "-config")
+    server.client.config_set("appendonly", "no")
+    with pytest.raises(CannotStart, match="provider_durable"):
+        await open_store(url)
+    store = await open_store(url, provider_durable=True)
+    await put(store, "a")
+    assert (await store.check())["durability"].startswith("provider durable")
+    server.client.config_set("maxmemory-policy", "volatile-lru")
+    with pytest.raises(CannotStart, match="noeviction"):
+        await open_store(url, provider_durable=True)
+
+
 async def test_what_can_be_lost_is_reported(open_store, server):
     store = await open_store(server.url)
     server.client.config_set("appendfsync", "everysec")

@@ -1,6 +1,8 @@
 """Waiting for replicas, and failing over to one."""
 
 import asyncio
+import time
+from itertools import count
 
 import pytest
 
@@ -59,7 +61,7 @@ async def test_too_few_replicas_are_reported(open_store, server):
 async def test_writes_leave_a_deposed_primary_that_still_takes_them(open_store, group):
     store = await open_store(group.url)
     head = await put(await open_store(group.url, replicas=1), "a")
-    assert "failover can lose" in (await store.check())["durability"]
+    assert "failover loses none" in (await store.check())["durability"]
     await asyncio.to_thread(group.failover)
     await eventually(lambda: follows(store, group.primary))
     assert group.replica.client.role()[0] == b"master"
@@ -68,10 +70,58 @@ async def test_writes_leave_a_deposed_primary_that_still_takes_them(open_store, 
     assert group.primary.client.get(key) == head
 
 
+async def test_a_deposed_primary_gets_no_write_acknowledged(open_store, binary):
+    with SentinelGroup(binary=binary, sentinels=2) as group:
+        store, acknowledged = await open_store(group.url), []
+        failover = asyncio.create_task(asyncio.to_thread(group.failover))
+
+        async def keep_writing(writer):
+            for number in count():
+                await put(store, name := f"{writer}.{number}")
+                acknowledged.append(name)
+                if failover.done() and group.primary.client.keys(f"*:h:{name}"):
+                    return
+
+        await asyncio.gather(*map(keep_writing, "abcd"))
+        assert all(await (await open_store(group.primary.url)).heads(acknowledged))
+
+
+async def test_writes_go_on_without_a_replica_only_while_most_sentinels_confirm_the_primary(open_store):
+    with SentinelGroup(sentinels=3) as group:
+        store = await open_store(group.url, timeout=2.0)
+        for sentinel in group.sentinels[1:]:
+            sentinel.kill()
+        head = await put(store, "a")
+        group.replica.kill()
+        assert "only 1 of the 3 Sentinels" in str(await one(store, write("b")))
+        group.sentinels[1].start()
+        await eventually(lambda: follows(store, group.primary))
+        assert "writes are unprotected" in (await store.check())["durability"]
+
+        group.replica.start()
+        await asyncio.to_thread(wait_until, group.replicates, "the replica")
+        head = await put(store, "a", head)
+        [key] = group.replica.client.keys("*:h:a")
+        assert group.replica.client.get(key) == head
+        assert "failover loses none" in (await store.check())["durability"]
+
+
+async def test_a_silent_replica_or_sentinel_holds_writes_up_only_for_a_while(open_store):
+    with SentinelGroup(sentinels=3) as group:
+        store = await open_store(group.url)
+        await put(store, "a")
+        group.replica.pause()
+        group.sentinels[2].pause()
+        started = time.monotonic()
+        await put(store, "b")
+        assert 1 < time.monotonic() - started < 15
+        assert "writes are unprotected" in (await store.check())["durability"]
+
+
 async def test_a_sentinel_that_missed_the_failover_is_not_believed(open_store, server):
     with SentinelGroup() as group, Sentinel(server) as behind:
         group.failover()
-        store = await open_store(f"redis+sentinel://{behind.address},{group.sentinel.address}/main")
+        store = await open_store(f"redis+sentinel://{behind.address},{group.sentinel.address}/main", replicas=0)
         head = await put(store, "a")
         group.sentinel.kill()
         await asyncio.sleep(0.3)

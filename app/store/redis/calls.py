@@ -109,11 +109,10 @@ class Calls:
         self._layout = layout
         self._options = options
         self._receipts = receipts
-        self._check = scripts.CHECK_FOR_REPLICAS if options.replicas else scripts.CHECK
 
     def split(self, operations: Sequence[Operation]) -> list[ScriptCall]:
         """Checks and deletions go apart from writes, which a Redis out of memory refuses."""
-        check, write, delete = self._check, scripts.WRITE, scripts.DELETE
+        check, write, delete = scripts.CHECK, scripts.WRITE, scripts.DELETE
         shard_of, sharded = self._layout.shard, self._layout.shards > 1
         groups: defaultdict[tuple[int, Script], list[int]] = defaultdict(list)
         for position, operation in enumerate(operations):

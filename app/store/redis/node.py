@@ -24,11 +24,11 @@ class Fault(Exception):
 
 
 class Refused(Fault):
-    """Nothing was sent."""
+    """A pipeline of which nothing was sent."""
 
 
 class Misconfigured(Refused):
-    """Trying again will not help."""
+    """A refusal that trying again will not cure."""
 
 
 def pack(*arguments: bytes) -> bytes:
@@ -41,8 +41,14 @@ def as_mapping(flat: Sequence[bytes]) -> dict[bytes, bytes]:
 
 
 class Node:
+    """One server, with a pool of connections to it."""
+
     def __init__(self, address: Address, mode: str, login: dict[str, Any], tls: dict[str, Any] | None) -> None:
         self.address = address
+        self.replicas: frozenset[bytes] = frozenset()
+        """The replicas that it was seen to have, less those whose loss was confirmed as no failover."""
+        self.confirmed_at: float | None = None
+        """When, on the monotonic clock, the Sentinels or the Cluster last confirmed it as a primary."""
         self._mode = mode
         self._login = login
         self._tls = tls
@@ -75,7 +81,7 @@ class Node:
             await self._idle.pop().disconnect(nowait=True)
 
     async def retire(self) -> None:
-        """Replies that are still to come no longer count."""
+        """Stop using this server. Replies that are still to come no longer count."""
         self._retired = True
         await self.disconnect()
 
@@ -91,7 +97,9 @@ class Node:
             return await self._connect()
         except exceptions.RedisError as error:
             kind = Misconfigured if _is_lasting(error) else Refused
-            raise kind(self._describe("cannot be reached", str(error))) from None
+            needs_login = self._mode == "sentinel" and isinstance(error, exceptions.AuthenticationError)
+            remedy = " (Sentinels take ?sentinel_password= in the URL)" if needs_login else ""
+            raise kind(self._describe("cannot be reached", f"{error}{remedy}")) from None
 
     async def _connect(self) -> Connection:
         connection = (Connection if self._tls is None else SSLConnection)(

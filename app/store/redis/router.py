@@ -13,6 +13,7 @@ from redis.exceptions import AskError, MovedError, ResponseError
 from app.errors import Unavailable
 from app.store.redis.layout import unknown_layout
 from app.store.redis.node import Fault, Node, Refused, pack
+from app.store.redis.replication import ReplicaWait
 from app.store.redis.scripts import Script
 from app.store.redis.topology import Topology
 from app.store.redis.url import Address
@@ -21,6 +22,7 @@ _ASKING = pack(b"ASKING")
 _PASSING_ERRORS = {"BUSY", "TRYAGAIN"}
 _FAILOVER_ERRORS = {"CLUSTERDOWN", "MASTERDOWN", "READONLY", "UNBLOCKED"}
 _LONGEST_PAUSE_SECONDS = 0.1
+_FIRST_WAIT_SECONDS = 0.25
 
 
 class Call(Struct):
@@ -28,7 +30,7 @@ class Call(Struct):
 
     shard: int
     arguments: Sequence[bytes]
-    """For a script, what follows its digest."""
+    """The command, or for a script what follows its digest."""
     script: Script | None = None
     changes_data: bool = False
     reply: Any = None
@@ -37,10 +39,11 @@ class Call(Struct):
     send_source: bool = False
     asked_of: Address | None = None
 
-    def packed(self) -> bytes:
+    def packed(self, before_wait: bool) -> bytes:
         if self.script is None:
             return pack(*self.arguments)
-        start = (b"EVAL", self.script.source) if self.send_source else (b"EVALSHA", self.script.digest)
+        script = self.script.before_wait if before_wait else self.script
+        start = (b"EVAL", script.source) if self.send_source else (b"EVALSHA", script.digest)
         return pack(*start, *self.arguments)
 
 
@@ -50,14 +53,15 @@ class Router:
         self._timeout = timeout
 
     async def fetch(self, calls: Sequence[Call]) -> list[Any]:
+        """The replies to calls that wait for no replica. Raises the first error."""
         await self.run(calls)
         for call in calls:
             if call.error:
                 raise call.error
         return [call.reply for call in calls]
 
-    async def run(self, calls: Sequence[Call], replicas: int = 0) -> None:
-        """Give every call its `reply` or its `error`."""
+    async def run(self, calls: Sequence[Call], replicas: int | None = 0) -> None:
+        """Give every call its `reply` or its `error`. `replicas` is as in the store's options."""
         started, timeout = time.monotonic(), self._timeout
         elapsed = 0.0
         for attempt in count():
@@ -66,7 +70,9 @@ class Router:
             by_node: defaultdict[Address, list[Call]] = defaultdict(list)
             for call in calls:
                 by_node[call.asked_of or self._topology.owners[call.shard]].append(call)
-            attempts = [self._attempt(address, group, seconds, replicas) for address, group in by_node.items()]
+            # A short wait leaves time to learn that the replica is gone, or is the primary now.
+            patience = min(_FIRST_WAIT_SECONDS * (attempt + 1), 0.8 * seconds)
+            attempts = [self._attempt(*each, seconds, replicas, patience) for each in by_node.items()]
             unsettled = [await attempts[0]] if len(attempts) == 1 else await asyncio.gather(*attempts)
             calls = [call for group in unsettled for call in group]
             if not calls:
@@ -77,27 +83,31 @@ class Router:
                 return
             await asyncio.sleep(pause)
 
-    async def _attempt(self, address: Address, calls: list[Call], seconds: float, replicas: int) -> list[Call]:
-        """Returns the calls to send again."""
+    async def _attempt(
+        self, address: Address, calls: list[Call], seconds: float, replicas: int | None, patience: float
+    ) -> list[Call]:
+        """Send the calls once, and return those to send again. Replicas are waited for `patience` seconds."""
         node = self._topology.node(address)
+        wait = ReplicaWait(self._topology, node, replicas, patience)
         try:
-            replies, replicated = await _send(node, calls, seconds, replicas)
+            replies, closing = await _send(node, calls, wait, seconds)
         except Fault as fault:
             return await self._after_fault(address, calls, fault)
+        any_ran = not all(isinstance(reply, ResponseError) for reply in replies)
+        objection = await wait.objection(closing) if closing and any_ran else None
         again = []
         for call, reply in zip(calls, replies, strict=True):
             call.error = call.asked_of = None
             if isinstance(reply, ResponseError):
                 if self._may_pass(address, call, reply):
                     again.append(call)
-            elif isinstance(replicated, ResponseError):
-                if self._may_pass(address, call, replicated):
-                    again.append(call)
-            elif replicated < replicas:
-                call.error = Unavailable(f"only {replicated} of {replicas} replicas of {address} confirmed in time")
+            elif objection:
+                call.error = Unavailable(objection)
+                call.in_doubt |= call.changes_data
+                again.append(call)
             else:
                 call.reply = reply
-        if again and any(getattr(reply, "status_code", None) in _FAILOVER_ERRORS for reply in (*replies, replicated)):
+        if again and any(getattr(reply, "status_code", None) in _FAILOVER_ERRORS for reply in (*replies, *closing)):
             await node.disconnect()
             await self._topology.refresh()
         return again
@@ -132,15 +142,13 @@ class Router:
         return code in _PASSING_ERRORS or code in _FAILOVER_ERRORS
 
 
-async def _send(node: Node, calls: list[Call], seconds: float, replicas: int) -> tuple[list[Any], int | ResponseError]:
-    """The replies to the calls, and that to WAIT, which counts only for writes of its own connection."""
+async def _send(node: Node, calls: list[Call], wait: ReplicaWait, seconds: float) -> tuple[list[Any], list[Any]]:
+    """The replies to the calls, and those to the commands that close their pipeline."""
     commands, positions = [], []
     for call in calls:
         if call.asked_of:
             commands.append(_ASKING)
         positions.append(len(commands))
-        commands.append(call.packed())
-    if replicas:
-        commands.append(pack(b"WAIT", b"%d" % replicas, b"%d" % max(1, 800 * seconds)))
-    replies = await node.send(commands, seconds)
-    return [replies[position] for position in positions], replies[-1] if replicas else 0
+        commands.append(call.packed(wait.replicas > 0))
+    replies = await node.send(commands + wait.commands, seconds)
+    return [replies[position] for position in positions], replies[len(commands) :]

@@ -5,7 +5,9 @@ from importlib.resources import files
 
 
 class Script:
-    def __init__(self, flags: str, *parts: str) -> None:
+    def __init__(self, flags: str, *parts: str, before_wait: "Script | None" = None) -> None:
+        self.before_wait = before_wait or self
+        """What to run in its place when replicas are waited for, since WAIT must follow a write."""
         texts = [(files("app.store.redis") / "lua" / f"{part}.lua").read_text(encoding="utf-8") for part in parts]
         self.source = "\n".join([f"#!lua flags={flags}" if flags else "#!lua", *texts]).encode()
         self.digest = sha1(self.source, usedforsecurity=False).hexdigest().encode()
@@ -13,8 +15,7 @@ class Script:
 
 _CHECKING = ("opening", "operations", "seen")
 _WRITING = (*_CHECKING, "receipt", "once", "leases", "attachments", "commit")
-CHECK = Script("no-writes", *_CHECKING, "check")
-CHECK_FOR_REPLICAS = Script("allow-oom", *_CHECKING, "mark", "check")
+CHECK = Script("no-writes", *_CHECKING, "check", before_wait=Script("allow-oom", *_CHECKING, "mark", "check"))
 WRITE = Script("", *_WRITING)
 DELETE = Script("allow-oom", *_WRITING)
 APPEND = Script("", "opening", "receipt", "once", "leases", "append")

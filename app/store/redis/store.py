@@ -21,7 +21,7 @@ from app.store.redis.receipts import Receipts
 from app.store.redis.router import Call, Router
 from app.store.redis.topology import topology_of
 from app.store.redis.url import Address, parse
-from app.store.rules import creates_estimator, joined, not_open
+from app.store.rules import creates_estimator, joined, no_store, not_open
 
 log = logging.getLogger("bayesd")
 _HEADS_PER_CALL = 1000
@@ -33,7 +33,6 @@ class RedisStore(Store):
         self.description = f"Redis at {location.public_url}"
         self._options = options
         self._is_cluster = location.mode == "cluster"
-        self._fails_over = location.mode != "standalone"
         self._topology = topology_of(location)
         self._router = Router(self._topology, options.timeout)
         self._receipts = Receipts(options.timeout)
@@ -47,6 +46,8 @@ class RedisStore(Store):
         try:
             await self._topology.open(self._options.timeout)
             await self._inspect_primaries()
+            if self._options.must_exist:
+                await self._require_layout()
             record = await self._record_layout()
             self._use(Keyspace.from_record(self._options.prefix, record))
             if record == self._layout.earlier_record:
@@ -74,7 +75,7 @@ class RedisStore(Store):
             raise Unavailable(str(fault)) from None
         if (record := await self._record_layout()) != self._layout.record:
             raise unknown_layout(record)
-        text = durability.describe(primaries, self._options, fails_over=self._fails_over)
+        text = durability.describe(primaries, self._options, fails_over=self._topology.fails_over)
         return {"store": self.description, "durability": text}
 
     def lane(self, name: str) -> Hashable:
@@ -219,7 +220,7 @@ class RedisStore(Store):
     async def _inspect_primaries(self) -> list[durability.Durability]:
         nodes = [self._topology.node(address) for address in dict.fromkeys(self._topology.owners)]
         results = await asyncio.gather(
-            *[durability.inspect(node, self._options) for node in nodes], return_exceptions=True
+            *[durability.inspect(self._topology, node, self._options) for node in nodes], return_exceptions=True
         )
         for node, result in zip(nodes, results, strict=True):
             if isinstance(result, durability.Durability):
@@ -234,6 +235,10 @@ class RedisStore(Store):
                 raise result
             primaries.append(result)
         return primaries
+
+    async def _require_layout(self) -> None:
+        if not any(await self._router.fetch([Call(0, [b"EXISTS", self._layout.keys[0].layout])])):
+            raise no_store(f"{self.description} under the key prefix {self._options.prefix!r}")
 
     async def _record_layout(self) -> str:
         """The layout in force: ours if Redis has none, as when it is new or has come back empty."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
 from app.store.base import INTERNAL_PREFIX, REJECTS_KEPT, Appends, Operation, Outcome, Store, StoreOptions
-from app.store.rules import name_range, not_open
+from app.store.rules import name_range, no_store, not_open
 from app.store.sqlite import exchange
 from app.store.sqlite.database import Database
 from app.store.sqlite.ids import Ids
@@ -41,6 +41,8 @@ class SQLiteStore(Store):
     async def open(self) -> None:
         await self.close()
         try:
+            if self._options.must_exist and not (self._path.exists() and self._path.stat().st_size):
+                raise no_store(self.description)
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Closing a descriptor of a file that exists would release this process's SQLite locks on it.
             with suppress(FileExistsError):
