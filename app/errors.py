@@ -48,7 +48,7 @@ class UnknownFormat(Unavailable):
 
 
 def without_frames(error: Exception) -> Exception:
-    """Its frames hold the whole request, and often the error too: a cycle that only a rare collection would free."""
+    """The error without its traceback, whose frames hold the whole request in a cycle that is rarely collected."""
     error.__traceback__ = error.__context__ = None
     return error
 

@@ -30,7 +30,7 @@ def escape(text: str) -> str:
 
 
 class Pattern:
-    """`*` matches any run of characters and `?` any one; everything else stands for itself."""
+    """A glob over names: `*` matches any run of characters, `?` any one, and everything else itself."""
 
     def __init__(self, text: str) -> None:
         if not _NAME.fullmatch(re.sub(r"[*?]", "_", text)):

@@ -46,7 +46,7 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Carries on if the store is down, and opens it once it is up."""
+        """Runs the service and its chores. If the store is down it carries on, and opens it once it is up."""
         await self._try_to_open()
         chores = [asyncio.create_task(self._flush_metrics()), asyncio.create_task(self._look_after_store())]
         try:

@@ -43,7 +43,7 @@ def create_api(lifespan: Lifespan[FastAPI]) -> FastAPI:
 
 
 async def _manual() -> Response:
-    """Every URL is relative, so that it works under any prefix that a proxy strips."""
+    """The page of Swagger UI. Its URLs are relative, so that it works under any prefix that a proxy strips."""
     return get_swagger_ui_html(
         title="API · bayesd",
         openapi_url="openapi.json",

@@ -29,7 +29,7 @@ _REFERENCE = "#/components/schemas/{model}"
 
 
 def json_body(shape: Any, *examples: Any, required: bool = True, also: dict[str, str] | None = None) -> dict[str, Any]:
-    """For a route's `openapi_extra`. `also` has an example for each further media type."""
+    """Describes a request body, for a route's `openapi_extra`. `also` has an example for each further media type."""
     schema = TypeAdapter(shape).json_schema(ref_template=_REFERENCE)
     named = {f"example {number}": {"value": example} for number, example in enumerate(examples, 1)}
     others = {media_type: {"schema": {"type": "string"}, "example": text} for media_type, text in (also or {}).items()}
@@ -38,7 +38,7 @@ def json_body(shape: Any, *examples: Any, required: bool = True, also: dict[str,
 
 
 def _hot_routes() -> APIRouter:
-    """Described here, and served by `hot`."""
+    """Descriptions of the routes that `hot` serves without FastAPI."""
     router = APIRouter()
     rows = Row | list[Row] | Columns
     key = Header(description="A retry with the same key and body counts once.")

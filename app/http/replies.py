@@ -26,7 +26,7 @@ def json_reply(body: bytes) -> Reply:
 
 
 def json_response(data: Any, status: int = 200) -> Response:
-    """For FastAPI's routes. Takes JSON's types, or bytes that are JSON already."""
+    """A JSON response for FastAPI's routes, from JSON's types or from bytes that are JSON already."""
     body = data if isinstance(data, bytes) else msgspec.json.encode(data)
     return Response(body, status, media_type="application/json")
 

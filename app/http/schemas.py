@@ -28,6 +28,6 @@ class Row(Shape):
 
 
 class Columns(Shape):
-    """Any other field of a row may be given as a column of the same length."""
+    """Observations as columns. Any other field of a row may be given as a column of the same length."""
 
     values: list[Any] = Field(examples=[[1, 1, 0]])

@@ -189,13 +189,20 @@ def test_a_page_of_large_summaries_ends_early_and_the_next_goes_on(service):
     assert len(first["items"]) < 60 and second["next_cursor"] is None
 
 
-def test_readers_that_do_not_read_are_cut_off_once_they_hold_much(service, huge):
+def test_readers_that_do_not_read_hold_little_and_are_cut_off(service, huge):
     def sockets():
         return len(list(proc(service, "fd").iterdir()))
 
+    huge.get()
     before = sockets()
     with ExitStack() as readers:
-        for request in (f"GET {huge.url}", f"GET /v1/events?names={huge.name}") * 10:
-            assert readers.enter_context(ask(service, request)).recv(12) == b"HTTP/1.1 200"
-        wait_until(lambda: sockets() <= before + 8, "all but 64 MB of them to be cut off")
+
+        def stall(request, count):
+            for _ in range(count):
+                assert readers.enter_context(ask(service, request)).recv(12) == b"HTTP/1.1 200"
+            wait_until(lambda: is_idle(service), "the replies to be written")
+
+        assert peak_megabytes(service, lambda: stall(f"GET {huge.url}", 30)) < 50
+        wait_until(lambda: sockets() <= before + 9, "all but 64 MB of them to be cut off")
+        assert peak_megabytes(service, lambda: stall(f"GET /v1/events?names={huge.name}", 30)) < 50
         assert huge.get()["n"] >= 2000

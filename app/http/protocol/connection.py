@@ -13,6 +13,7 @@ from app.http.replies import Reply, problem
 MAX_HEADER_BYTES = 2**20
 MAX_HEADERS = 1000
 _SECONDS_TO_FINISH_READING = 2
+_LONGEST_COPIED = 65_536
 _CLOSE = (b"connection", b"close")
 _NOT_HTTP = "this is not valid HTTP; look for a control character in a header, or a URL over 64 KB"
 
@@ -96,7 +97,11 @@ class Connection(HttpToolsProtocol):
             return
         status, headers, body = reply
         lines = map(b": ".join, self.server_state.default_headers + (headers if keep_alive else [*headers, _CLOSE]))
-        self.transport.write(b"%b%b\r\n\r\n%b" % (STATUS_LINE[status], b"\r\n".join(lines), body))
+        # Many readers may share a long body, and a copy for each would stay in memory until it was read.
+        joined, apart = (body, None) if len(body) <= _LONGEST_COPIED else (b"", body)
+        self.transport.write(b"%b%b\r\n\r\n%b" % (STATUS_LINE[status], b"\r\n".join(lines), joined))
+        if apart:
+            self.transport.write(apart)
         if not keep_alive:
             self.transport.close()
 

@@ -6,7 +6,8 @@ from time import monotonic
 
 STALLED_SECONDS = 30
 MAX_UNSENT_BYTES = 64 * 2**20
-"""Of all of a worker's connections. Beyond it, a reader is given one check's time."""
+"""Of a worker's connections, besides the largest reply, so that one slow download is never hurried."""
+STALLED_SECONDS_WHEN_FULL = 3
 _SECONDS_BETWEEN_CHECKS = 1
 
 _waiting: dict[Transport, tuple[int, float]] = {}
@@ -28,13 +29,14 @@ def forget(transport: Transport) -> None:
 
 def _check() -> None:
     global _checking
-    now, total = monotonic(), 0
+    now = monotonic()
     for transport, (before, _) in _waiting.items():
-        total += (unsent := transport.get_write_buffer_size())
-        if unsent != before:
+        if (unsent := transport.get_write_buffer_size()) != before:
             _waiting[transport] = unsent, now
-    for transport, (unsent, since) in sorted(_waiting.items(), key=lambda item: -item[1][0]):
-        if now - since >= (_SECONDS_BETWEEN_CHECKS if total > MAX_UNSENT_BYTES else STALLED_SECONDS):
+    sizes = [unsent for unsent, _ in _waiting.values()]
+    total = sum(sizes) - max(sizes, default=0)
+    for transport, (unsent, since) in sorted(_waiting.items(), key=lambda item: item[1][1]):
+        if now - since >= (STALLED_SECONDS_WHEN_FULL if total > MAX_UNSENT_BYTES else STALLED_SECONDS):
             total -= unsent
             forget(transport)
             transport.abort()

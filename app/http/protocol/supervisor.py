@@ -9,7 +9,7 @@ from uvicorn.supervisors.multiprocess import Multiprocess
 
 
 class Supervisor(Multiprocess):
-    """`reload` says whether the file is good. Without one, SIGHUP restarts the workers in turn."""
+    """The parent of the workers. `reload` says whether the file is good; without one, SIGHUP restarts them in turn."""
 
     def __init__(self, config: Config, reload: Callable[[], bool] | None) -> None:
         super().__init__(config, [config.bind_socket()])

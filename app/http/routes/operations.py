@@ -26,7 +26,7 @@ _SHARE_OF_TIMEOUT = 0.6
 
 
 class MetricsQuery(queries.Matching, queries.AtLevel):
-    """With `match` or `tag`, the values of those estimators instead of the service's own counters."""
+    """What to scrape: with `match` or `tag`, those estimators instead of the service's own counters."""
 
 
 @router.get("/healthz", response_model=Health)

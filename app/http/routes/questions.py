@@ -86,7 +86,7 @@ class HistoryQuery(queries.Query):
 async def _ask(
     request: Request, name: str, times: float, ask: Callable[[Model, AnyState], Any], prior: bool = False
 ) -> Response:
-    """`ask` takes about `times` the effort of a summary."""
+    """Answers a question about one estimator. `ask` takes about `times` the effort of a summary."""
     engine = service_of(request).engine
     record = await engine.read(name)
     model, state = record.model, record.model.start() if prior else record.state
@@ -116,7 +116,7 @@ async def predict_from_body(request: Request, name: Name) -> Response:
 
 
 def _weight(question: Question) -> float:
-    """Quantiles of counts are found by search."""
+    """The effort of a question, in summaries. Quantiles of counts are found by search."""
     return (1 + len(question.quantiles or ())) * (1 if question.trials is None else 50)
 
 

@@ -1,6 +1,6 @@
 """What dashboards read: a flat table, a stream of changes, and the refused rows."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from time import monotonic
 from typing import Annotated, Literal
 
@@ -28,6 +28,7 @@ from estimators.schema import Schema, validate
 router = APIRouter(prefix="/v1", tags=["views"])
 MAX_STREAMS = 200
 _PING_SECONDS = 15
+_BYTES_A_PIECE = 2**18
 
 
 class TableQuery(queries.Search):
@@ -66,7 +67,7 @@ async def read_table(request: Request, query: Annotated[TableQuery, Query()]) ->
 
 
 class _EventStream(StreamingResponse):
-    """Holds one of the worker's places for streams from before it looks at the store until it ends."""
+    """A stream of events, which holds one of the worker's places from before it looks at the store until it ends."""
 
     media_type = "text/event-stream"
     open = 0
@@ -86,6 +87,16 @@ class _EventStream(StreamingResponse):
             _EventStream.open -= 1
 
 
+def _event(name: str, summary: bytes | None) -> Iterator[bytes]:
+    """One event's text. A long one comes in pieces, so that a slow reader holds no copy of the whole summary."""
+    if summary is None:
+        yield b"event: deleted\ndata: %s\n\n" % msgspec.json.encode({"name": name})
+        return
+    for start in range(0, len(summary), _BYTES_A_PIECE):
+        end = start + _BYTES_A_PIECE
+        yield b"%b%b%b" % (b"" if start else b"data: ", summary[start:end], b"\n\n" if end >= len(summary) else b"")
+
+
 async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | None] | None]) -> AsyncIterator[bytes]:
     yield b"retry: 1000\n\n"
     last_sent = monotonic()
@@ -95,8 +106,8 @@ async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | No
                 return
             if change is not None:
                 name, summary = change
-                gone = b"event: deleted\ndata: %s\n\n" % msgspec.json.encode({"name": name})
-                yield gone if summary is None else b"data: %s\n\n" % summary
+                for piece in _event(name, summary):
+                    yield piece
             elif monotonic() - last_sent > _PING_SECONDS:
                 yield b": ping\n\n"
             else:
