@@ -9,6 +9,7 @@ from benchmarks.load import LOAD_CORE
 SUITES = {
     "headline": ("headline", "run"),
     "calls": ("calls", "run"),
+    "decisions": ("decisions", "run"),
     "fairness": ("fairness", "run"),
     "groups": ("groups", "run"),
     "kinds": ("kinds", "run"),

@@ -190,16 +190,30 @@ def compare(
     baseline: str | None = None,
     level: float = DEFAULT_LEVEL,
     x: Any = None,
+    margin: float = 0.0,
+    split: Sequence[float] | None = None,
+    at: At | None = None,
 ) -> dict[str, Any]:
-    """Each arm's `probability_best`, `expected_loss`, and `lift` over the baseline, which is the first by default."""
-    return decisions.compare(_held(arms), of=of, best=best, baseline=baseline, level=level, x=builtins(x))
+    """A `decision` that is valid however often it is asked for, and how each arm stands against the others.
+
+    The baseline is the first arm by default. `probability_better` is that of beating it by more than `margin`, and
+    `split` is the arms' planned shares, such as [1, 1].
+    """
+    asked = builtins({"of": of, "best": best, "baseline": baseline, "x": x, "margin": margin, "split": split})
+    return decisions.compare(_held(arms), **asked, level=level, at=at, now=clock.time())
 
 
 def choose(
-    arms: Mapping[str, Estimator], *, of: str | None = None, best: str = "highest", x: Any = None, count: int = 1
+    arms: Mapping[str, Estimator],
+    *,
+    of: str | None = None,
+    best: str = "highest",
+    x: Any = None,
+    count: int = 1,
+    at: At | None = None,
 ) -> dict[str, Any]:
     """The arms to try next, by Thompson sampling. With `x`, by the response of each regression there."""
-    return decisions.choose(_held(arms), of=of, best=best, x=builtins(x), count=count)
+    return decisions.choose(_held(arms), of=of, best=best, x=builtins(x), count=count, at=at, now=clock.time())
 
 
 def _held(arms: Mapping[str, Estimator]) -> decisions.Arms:

@@ -19,8 +19,9 @@ from app.http import audit, express, hot
 from app.http.api import create_api
 from app.http.bodies import SMALL_BYTES, Bodies, small_body
 from app.http.guards import Guards, needs
+from app.http.queries import parse_query
 from app.http.replies import Reply, problem_of
-from app.http.routes.decisions import choose
+from app.http.routes.decisions import CompareQuery, choose, compare
 from app.http.routes.questions import predict_from_body
 from app.service import Service
 from app.settings import MEGABYTE
@@ -130,7 +131,9 @@ class Gateway:
         scope["body"], scope["app"] = body, self._api
         if route is None:
             return self._through_fastapi(scope, headers, receive, send)
-        # These two are FastAPI's routes, called directly: they are asked on every page view, and need none of its work.
+        # These are FastAPI's routes, called directly: they are asked on every page view, and need none of its work.
+        if route is hot.COMPARE:
+            return _as_reply(compare(Request(scope), parse_query(CompareQuery, scope["query_string"])))
         return _as_reply(choose(Request(scope)) if name is None else predict_from_body(Request(scope), name))
 
     async def _through_fastapi(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:

@@ -35,10 +35,11 @@ OBSERVE = "POST /v1/estimators/{name}/observations"
 PREDICT = "POST /v1/estimators/{name}/predict"
 OBSERVE_MANY = "POST /v1/observations"
 CHOOSE = "POST /v1/choose"
+COMPARE = "GET /v1/compare"
 _ESTIMATORS = "/v1/estimators/"
 _LONGEST_CACHED_PATH = 250
 _POSTS_BY_ACTION = {"observations": OBSERVE, "predict": PREDICT}
-_POSTS_BY_PATH = {"/v1/observations": OBSERVE_MANY, "/v1/choose": CHOOSE}
+_ROUTES_BY_NAME = {route: route for route in (OBSERVE_MANY, CHOOSE, COMPARE)}
 
 
 def route_of(method: str, path: str) -> tuple[str | None, str | None]:
@@ -49,7 +50,7 @@ def route_of(method: str, path: str) -> tuple[str | None, str | None]:
 @lru_cache(maxsize=8192)
 def _find_route(method: str, path: str) -> tuple[str | None, str | None]:
     if not path.startswith(_ESTIMATORS):
-        return _POSTS_BY_PATH.get(path) if method == "POST" else None, None
+        return _ROUTES_BY_NAME.get(f"{method} {path}"), None
     name, slash, action = path[len(_ESTIMATORS) :].partition("/")
     if method == "POST" and action in _POSTS_BY_ACTION:
         return _POSTS_BY_ACTION[action], check_name(name)

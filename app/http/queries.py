@@ -88,8 +88,11 @@ def _parse(schema: type[BaseModel], query: bytes) -> BaseModel:
         pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise BadInput("the query string is not UTF-8") from None
-    given = dict(pairs)
-    if len(given) < len(pairs):
+    given: dict[str, object] = dict(pairs)
+    tags = [tag for key, tag in pairs if key == "tag"] if issubclass(schema, Matching) else []
+    if tags:
+        given["tag"] = tags
+    if len(given) + len(tags[1:]) < len(pairs):
         raise BadInput("a query parameter is given twice; to map several columns, separate them with commas")
     try:
         return schema.model_validate(given)

@@ -65,6 +65,8 @@ def predict(client: "Client", name: str, value: str | None, as_json: bool, **que
 @click.option("--of", metavar="QUANTITY", help="The estimate to compare.  [default: the first]")
 @click.option("--best", type=click.Choice(["highest", "lowest"]), default="highest", show_default=True)
 @click.option("--baseline", metavar="NAME", help="What lift is measured against.  [default: the first]")
+@click.option("--margin", type=float, help="How far an arm must beat the baseline, for P(better).  [default: 0]")
+@click.option("--split", metavar="SHARES", help="The arms' planned shares, such as 1,1, to check their sizes against.")
 @features_option
 @level_option
 @json_flag
@@ -72,10 +74,11 @@ def predict(client: "Client", name: str, value: str | None, as_json: bool, **que
 def compare(client: "Client", names: tuple[str, ...], as_json: bool, **question: Any) -> None:
     """Compare the estimators named, or those that match one pattern.
 
-    Expected loss is what choosing that one costs on average, against the truly best.
+    The decision below the table stays valid however often you look. Expected loss is what choosing that one costs on
+    average, against the truly best.
 
     \b
-    bayesd compare signup.a signup.b
+    bayesd compare signup.a signup.b --split 1,1
     bayesd compare 'latency.*' --best lowest
     """
     is_pattern = len(names) == 1 and ("*" in names[0] or "?" in names[0])
@@ -84,20 +87,19 @@ def compare(client: "Client", names: tuple[str, ...], as_json: bool, **question:
     if as_json:
         return say_json(comparison)
     interval = f"{percent(comparison['level'])} interval"
-    rows = [("name", "n", comparison["of"], interval, "P(best)", "expected loss", "lift", interval)]
+    rows = [("name", "n", comparison["of"], interval, "P(best)", "expected loss")]
+    gains = [(f"against {comparison['baseline']}", "difference", interval, "lift", interval, "P(better)")]
     for arm in comparison["arms"]:
-        estimate, lift = arm["estimate"], arm["lift"]
-        gains = [
-            UNDEFINED if gain is None else f"{gain:+,.1%}" for gain in (lift["value"], lift["lower"], lift["upper"])
-        ]
+        estimate, difference = arm["estimate"], arm["difference"]
+        cells = interval_cells(estimate["value"], estimate["lower"], estimate["upper"])
         rows.append(
-            (
-                arm["name"],
-                f"{arm['n']:,}",
-                *interval_cells(estimate["value"], estimate["lower"], estimate["upper"]),
-                chance(arm["probability_best"]),
-                number(arm["expected_loss"]),
-                *(("baseline", "") if arm["name"] == comparison["baseline"] else (gains[0], " to ".join(gains[1:]))),
-            )
+            (arm["name"], f"{arm['n']:,}", *cells, chance(arm["probability_best"]), number(arm["expected_loss"]))
         )
-    return say(*columns(rows, "<>><>>><"), *(f"Note: {note}" for note in comparison["notes"]))
+        if arm["name"] != comparison["baseline"]:
+            cells = interval_cells(difference["value"], difference["lower"], difference["upper"])
+            lift, *bounds = (UNDEFINED if gain is None else f"{gain:+,.1%}" for gain in arm["lift"].values())
+            gains.append((arm["name"], *cells, lift, " to ".join(bounds), chance(arm["probability_better"])))
+    lines = [*columns(rows, "<>><>>"), "", *columns(gains, "<><><>"), "", comparison["decision"]["reason"]]
+    if split := comparison.get("split"):
+        lines.append(f"The split {'fits' if split['ok'] else 'does not fit'} the plan (p = {split['p_value']:.2g}).")
+    return say(*lines, *(f"Note: {note}" for note in comparison["notes"]))

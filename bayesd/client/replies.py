@@ -195,11 +195,19 @@ class HistoryPoint(Shape):
 
 
 class Lift(Shape):
-    """Arm / baseline − 1: its median and interval."""
+    """(Arm − baseline) / |baseline|: its median and interval."""
 
     value: Annotated[float | None, Example(0.043)]
     lower: Annotated[float | None, Example(0.017)]
     upper: Annotated[float | None, Example(0.069)]
+
+
+class Difference(Shape):
+    """Arm − baseline, in the quantity's own units."""
+
+    value: Annotated[float | None, Example(0.008)]
+    lower: Annotated[float | None, Example(0.003)]
+    upper: Annotated[float | None, Example(0.013)]
 
 
 class Arm(Shape):
@@ -209,6 +217,26 @@ class Arm(Shape):
     probability_best: Annotated[float | None, Example(0.9)]
     expected_loss: Annotated[float | None, Example(0.001)]
     lift: Lift
+    difference: Difference
+    probability_better: Annotated[float | None, Example(0.9)]
+    """That it beats the baseline by more than `margin`. Null for the baseline itself."""
+
+
+class Decision(Shape):
+    """Valid however often it is polled."""
+
+    winner: Annotated[str | None, Example("signup")]
+    """The arm that has beaten every other."""
+    reason: str
+    """What is known so far, for a person to read."""
+
+
+class Split(Shape):
+    """Whether the arms' sizes fit their planned shares."""
+
+    p_value: Annotated[float, Example(0.42)]
+    ok: bool
+    """Whether `p_value` is at least 0.001."""
 
 
 class Comparison(Shape):
@@ -216,7 +244,11 @@ class Comparison(Shape):
     best: Annotated[str, Example("highest")]
     baseline: Annotated[str, Example("signup")]
     level: Annotated[float, Example(0.95)]
+    margin: float
     arms: list[Arm]
+    decision: Decision
+    split: NotRequired[Split]
+    """Only if `split` is asked for."""
     notes: list[str]
 
 

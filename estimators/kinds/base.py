@@ -10,6 +10,7 @@ import numpy as np
 from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import BadRow, Unanswerable
 from estimators.estimate import Estimate
+from estimators.evidence import Evidence
 from estimators.inputs.fields import TIME, Features, Field, Number
 from estimators.inputs.observations import Observations
 from estimators.numeric import Array, everywhere
@@ -119,6 +120,14 @@ class Kind(ABC, Generic[StatisticType]):
     def response(self, statistic: StatisticType, features: Array) -> Ordered | Undefined:
         """Of a regression: the posterior of the mean response at `features`, without the noise of one observation."""
         raise Unanswerable(f"x: {self.name} is not a regression")
+
+    def evidence(self, statistic: StatisticType, name: str) -> Evidence | None:
+        """What the rows say about this estimate, for an experiment's decision. By default its posterior is used."""
+        return None
+
+    def entry_names(self, name: str) -> Sequence[str] | None:
+        """What each entry of this estimate means, where the specification decides that."""
+        return None
 
     def details(self, statistic: StatisticType) -> dict[str, Any]:
         """Further fields of the summary."""

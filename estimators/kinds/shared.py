@@ -10,6 +10,8 @@ import numpy as np
 from estimators.distributions.positive import Gamma, inverse_gamma
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
+from estimators.evidence import Evidence, evidence_of_mean
+from estimators.fits.dispersion import LEAST_DOF, Dispersion
 from estimators.inputs.fields import Labels
 from estimators.kinds.base import HEADROOM, Kind, require
 from estimators.numeric import Array, Numbers, everywhere, is_whole
@@ -41,6 +43,9 @@ class OnMoments(Kind[AnyMoments]):
     def remove(self, statistic: Any, value: Any, extra: None, weight: float) -> Any:
         return statistic.remove(value, weight)
 
+    def evidence(self, statistic: Any, name: str) -> Evidence | None:
+        return evidence_of_mean(statistic) if name == "mean" and isinstance(statistic, Moments) else None
+
     def notes(self, statistic: Any) -> list[str]:
         size = abs(statistic.mean)
         lost = (size > 0) & (size < 1e-140) & (statistic.squares < 1e-300 * statistic.weight)
@@ -59,15 +64,33 @@ class OnTally(Kind[Tally]):
 
     def add(self, statistic: Tally, value: float, extra: Any, weight: float) -> Tally:
         events, against = self.split(value, extra)
-        return statistic.add(weight * events, weight * against)
+        return statistic.add(events, against, weight)
 
     def add_many(self, statistic: Tally, values: Array, extras: Any, weights: Array) -> Tally:
-        events, against = self.split(values, extras)
-        return statistic.add(float((weights * events).sum()), float((weights * against).sum()))
+        return statistic.add_many(*self.split(values, extras), weights)
 
     def remove(self, statistic: Tally, value: float, extra: Any, weight: float) -> Tally:
-        events, against = self.split(value, extra)
-        return statistic.remove(weight * events, weight * against, self.against_unit)
+        return statistic.remove(*self.split(value, extra), weight, self.against_unit)
+
+
+class OnDispersedTally(OnTally):
+    """Counts whose intervals and predictions widen when their rows vary more than the model allows."""
+
+    @abstractmethod
+    def dispersion(self, statistic: Tally) -> Dispersion: ...
+
+    def widening(self, statistic: Tally) -> Numbers:
+        """What the data's variance is multiplied by: 1 unless the data rejects the model."""
+        return self.dispersion(statistic).widening()
+
+    def notes(self, statistic: Tally) -> list[str]:
+        dispersion = self.dispersion(statistic)
+        if dispersion.widening() == 1:
+            return []
+        return [
+            f"the rows have {dispersion.factor:,.1f} times the variance that the model allows, so intervals and "
+            "predictions are widened to match; `posterior` is not"
+        ]
 
 
 class OnCounts(Kind[Counts]):
@@ -103,6 +126,13 @@ def require_labels(value: Any, allowed: Collection[str]) -> None:
 def gamma_posterior(shape: float, rate: float, statistic: Tally) -> dict[str, Any] | None:
     shape, rate = shape + statistic.events, rate + statistic.against
     return {"shape": shape, "rate": rate} if everywhere((shape > 0) & (rate > 0)) else None
+
+
+def evidence_of_rate(statistic: Tally, dispersion: Dispersion) -> Evidence:
+    rate = statistic.events / (statistic.against or 1.0)
+    unseen = "has too few rows to show how bursty its counts are; send them by the hour or the day, not as one total"
+    doubt = unseen if dispersion.dof < LEAST_DOF else None
+    return Evidence(rate, statistic.against, dispersion.factor * rate, dispersion.dof, "poisson", None, doubt)
 
 
 def unused_mean_notes(mean: Any, sureness: Any, key: str) -> list[str]:

@@ -1,8 +1,9 @@
-"""What a question is about: `of`, such as `mean`, `coefficients[1]`, `probabilities[ok]` or `predictive`."""
+"""What a question is about: `of`, such as `mean`, `coefficients[age]`, `quantiles[p=0.99]` or `predictive`."""
 
 import math
 import re
 import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,12 @@ from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import Unanswerable
 from estimators.estimate import Estimate
 from estimators.inputs.fields import Features
+from estimators.kinds.densities.quantiles import Quantiles
 from estimators.model import AnyState, Model
 from estimators.queries.prediction import predictive, read_extra
 
 _POSITION = re.compile(r"\[([0-9]{1,9})\]\Z")
+_PROBABILITY = re.compile(r"p=([0-9]*\.?[0-9]+(?:[eE]-?[0-9]+)?)\]")
 
 
 @dataclass(slots=True)
@@ -26,11 +29,18 @@ class Quantity:
     name: str
     source: Estimate | Distribution | Undefined
     index: tuple[int, ...] = ()
+    meaning: str | None = None
+    """Of the last position in `index`, where the entries have names: a feature, a probability or a bin."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Empty for a single number or a label."""
         return _shape(self.source)[len(self.index) :]
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The shape of the whole estimate, without its labels."""
+        return _shape(self.source)[isinstance(self.source, Estimate) and self.source.labels is not None :]
 
     def distribution(self) -> Distribution | Undefined:
         """Of this one number or label."""
@@ -93,6 +103,8 @@ def find(model: Model, state: AnyState, of: str | None, given: dict[str, Any]) -
         for field, cell in given.items():
             if cell is not None:
                 raise Unanswerable(f"{field}: does not bear on an estimate; leave it out, or ask of=predictive")
+        if name == "quantiles" and entry.startswith("p=") and isinstance(model.kind, Quantiles):
+            return _quantile(model.kind, state, entry)
         estimates = model.kind.estimates(state.statistic)
         name = name if of else next(iter(estimates), "predictive")
         if name == "predictive":
@@ -104,7 +116,43 @@ def find(model: Model, state: AnyState, of: str | None, given: dict[str, Any]) -
             source = Undefined(estimate.note)
     if not bracket or isinstance(source, Undefined):
         return Quantity(of or name, source)
-    return Quantity(of or name, source, _index(name, bracket + entry, source))
+    names = _entry_names(model, state, name, source)
+    index = _index(name, _by_position(bracket + entry, names), source)
+    return Quantity(
+        of or name, source, index, names[index[-1]] if names and len(index) == len(_shape(source)) else None
+    )
+
+
+def _quantile(kind: Quantiles, state: AnyState, entry: str) -> Quantity:
+    """At any probability, whether or not the summary lists it."""
+    found = _PROBABILITY.fullmatch(entry)
+    if not found or not 0 < (probability := float(found[1])) < 1:
+        raise Unanswerable(f"of: {reprlib.repr(entry)} gives no probability between 0 and 1, as quantiles[p=0.99] does")
+    estimate = kind.at(state.statistic, probability)
+    return Quantity(f"quantiles[{entry}", Undefined(estimate.note) if estimate.note else estimate)
+
+
+def _entry_names(model: Model, state: AnyState, name: str, source: Estimate | Distribution) -> Sequence[str]:
+    """Along the last axis. Empty where that holds labels, or entries that have only positions."""
+    if not isinstance(source, Estimate) or len(_shape(source)) <= (source.labels is not None):
+        return ()
+    if not state.layout.width:
+        return model.kind.entry_names(name) or ()
+    features = state.layout.feature_names()
+    if name != "coefficients":
+        return features
+    names: Sequence[str] = model.kind.feature_details(state.statistic, features)["coefficient_names"]
+    return names
+
+
+def _by_position(entry: str, names: Sequence[str]) -> str:
+    """With a name in the last brackets replaced by its position. A whole number there is always a position."""
+    if _POSITION.search(entry):
+        return entry
+    for position, name in enumerate(names):
+        if entry.endswith(f"[{name}]"):
+            return f"{entry[: -len(name) - 2]}[{position}]"
+    return entry
 
 
 def _shape(source: Estimate | Distribution | Undefined) -> tuple[int, ...]:

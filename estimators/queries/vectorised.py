@@ -10,13 +10,11 @@ from estimators.distributions.base import Ordered, Undefined
 from estimators.distributions.positive import Beta, Gamma, InverseGamma
 from estimators.distributions.real import Gaussian, StudentT
 from estimators.estimate import Estimate
-from estimators.inputs.fields import Features
-from estimators.kinds.base import Capability
+from estimators.last_row import last_prediction, tail_under
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
 from estimators.queries.flat import Row, flatten
-from estimators.queries.prediction import predictive
-from estimators.queries.summary import last_tail
+from estimators.queries.summary import plain_predictive
 
 _FAMILIES = frozenset([Beta, Gamma, Gaussian, InverseGamma, StudentT])
 """Common ones whose fields are all parameters, each of which may be an array."""
@@ -40,7 +38,7 @@ def rows_of_each(
                 alone = {"estimates": {name: estimate.to_fields(estimate.numbers(level))}, "predictive": None}
                 rows += flatten(alone, most, large_matrices=large_matrices)
     for family, stack in stacks.items():
-        numbers = Estimate(_stacked(family, stack)).numbers(level)
+        numbers = Estimate(_stacked(family, [each for _, _, each in stack])).numbers(level)
         for (rows, place, _), value, sd, lower, upper in zip(stack, *map(plain, numbers), strict=True):
             rows[place] = rows[place][0], value, sd, lower, upper
     return tables
@@ -52,17 +50,13 @@ def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None
     tails: list[float | None] = []
     stacks: defaultdict[type[Ordered], list[tuple[int, float, list[float]]]] = defaultdict(list)
     for model, state in states:
-        if type(state.last_value) is not float or state.clock is None or isinstance(state.last_extra, list):
-            tails.append(last_tail(model, state))
-            continue
-        following: Any = model.kind.predictive(state.statistic, state.last_extra)
-        if parameters := _parameters(following):
-            stacks[type(following)].append((len(tails), state.last_value, parameters))
-        tails.append(
-            None if parameters or isinstance(following, Undefined) else plain(following.tail(state.last_value))
-        )
+        prediction: Any = last_prediction(model, state)
+        if type(state.last_value) is float and (parameters := _parameters(prediction)):
+            stacks[type(prediction)].append((len(tails), state.last_value, parameters))
+            prediction = None
+        tails.append(tail_under(prediction, state))
     for family, stack in stacks.items():
-        found = _stacked(family, stack).tail(np.array([value for _, value, _ in stack]))
+        found = _stacked(family, [each for _, _, each in stack]).tail(np.array([value for _, value, _ in stack]))
         for (place, _, _), tail in zip(stack, plain(found), strict=True):
             tails[place] = tail
     return tails
@@ -71,9 +65,9 @@ def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None
 def _quantities(model: Model, state: AnyState) -> dict[str, Estimate]:
     kind = model.kind
     estimates = kind.estimates(state.statistic)
-    if Capability.PREDICT not in kind.capabilities or isinstance(kind.extra, Features) or not kind.value.numeric:
+    following: Any = plain_predictive(kind, state.statistic)
+    if following is None:
         return estimates
-    following: Any = predictive(model, state)
     return estimates | {"predictive": Estimate(None if isinstance(following, Undefined) else following)}
 
 
@@ -89,5 +83,12 @@ def _parameters(distribution: object) -> list[float] | None:
     return parameters if parameters and all(isinstance(each, float) for each in parameters) else None
 
 
-def _stacked(family: type[Ordered], stack: Sequence[tuple[Any, Any, list[float]]]) -> Ordered:
-    return family(*np.array([parameters for _, _, parameters in stack]).T.copy())
+def _stacked(family: type[Ordered], parameters: Sequence[Any]) -> Ordered:
+    return family(*np.array(parameters).T.copy())
+
+
+def stack_of(distributions: Sequence[Ordered]) -> Ordered | None:
+    """One distribution with arrays for parameters, if these are of one common family."""
+    parameters = list(map(_parameters, distributions))
+    families = set(map(type, distributions))
+    return _stacked(families.pop(), parameters) if len(families) == 1 and all(parameters) else None

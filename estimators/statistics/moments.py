@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from msgspec import field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from estimators.numeric import EPSILON, Array, Numbers, total_of
 from estimators.statistics.base import (
@@ -72,35 +72,76 @@ class Moments(Statistic, frozen=True):
     """The weighted sum of squared distances from the mean."""
     noise: float = 0.0
     """A bound on the rounding error that retractions have left in `scatter`."""
+    nonzero: float = 0.0
+    """The weight of the values other than 0. A state from format 1 counts them from its upgrade on."""
+    least: float = 0.0
+    greatest: float = 0.0
+    """Of those values. One that is taken back gives way to the mean, since the runner-up is not known."""
 
     @property
     def squares(self) -> float:
         return self.scatter
 
-    def add(self, value: float, weight: float, low: float = 0.0, scatter: float = 0.0, noise: float = 0.0) -> "Moments":
-        """Add one value or, with the later arguments, a group whose mean is `value`."""
-        mean, mean_low, gap, share = pool_means(self.weight, self.mean, self.mean_low, weight, value, low)
-        return Moments(
-            self.weight + weight, mean, mean_low, self.scatter + scatter + gap * share * gap, self.noise + noise
-        )
+    def add(self, value: float, weight: float) -> "Moments":
+        return self._pooled(weight, value, 0.0, 0.0, 0.0, weight if value else 0.0, value, value)
+
+    def _pooled(
+        self,
+        weight: float,
+        mean: float,
+        low: float,
+        scatter: float,
+        noise: float,
+        nonzero: float,
+        least: float,
+        greatest: float,
+    ) -> "Moments":
+        """With a group that has these fields."""
+        mean, low, gap, share = pool_means(self.weight, self.mean, self.mean_low, weight, mean, low)
+        if not nonzero or (self.nonzero and self.least < least):
+            least = self.least
+        if not nonzero or (self.nonzero and self.greatest > greatest):
+            greatest = self.greatest
+        scatter = self.scatter + scatter + gap * share * gap
+        nonzero += self.nonzero
+        return Moments(self.weight + weight, mean, low, scatter, self.noise + noise, nonzero, least, greatest)
 
     def add_many(self, values: Array, weights: Array) -> "Moments":
         weight, mean, low, residuals = centre_batch(values, weights)
-        return self.add(float(mean), weight, float(low), float(residuals.dot(weights * residuals)))
+        scatter, nonzero = residuals.dot(weights * residuals), weight
+        least, greatest = values[values.argmin()], values[values.argmax()]
+        if least <= 0 <= greatest and not values.all():
+            others = values[present := values != 0]
+            nonzero, least, greatest = (
+                (weights[present].sum(), others.min(), others.max()) if len(others) else (0, 0, 0)
+            )
+        return self._pooled(*map(float, (weight, mean, low, scatter, 0.0, nonzero, least, greatest)))
 
     def remove(self, value: float, weight: float) -> "Moments":
         if remainder(self.weight, weight) == 0:
             check_is_last(self.mean, value, self.noise, weight)
             return Moments()
-        left = self.add(value, -weight, noise=4 * EPSILON * self.scatter)
-        scatter = left.scatter * vouched_for(left.scatter, left.noise, left.mean, left.weight)
-        return Moments(left.weight, left.mean, left.mean_low, abs(scatter), left.noise)
+        left = self.without(Moments().add(value, weight))
+        return replace(left, scatter=abs(left.scatter * vouched_for(left.scatter, left.noise, left.mean, left.weight)))
+
+    def without(self, group: "Moments") -> "Moments":
+        """Less a part of the data, unchecked: `noise` says how far rounding may have moved `scatter`."""
+        noise = 4 * EPSILON * self.scatter
+        left = self._pooled(-group.weight, group.mean, group.mean_low, -group.scatter, noise, 0.0, 0.0, 0.0)
+        return replace(
+            left,
+            nonzero=max(self.nonzero - group.nonzero, 0.0),
+            least=left.mean if group.nonzero and group.least <= self.least else self.least,
+            greatest=left.mean if group.nonzero and group.greatest >= self.greatest else self.greatest,
+        )
 
     def faded(self, factor: float) -> "Moments":
-        return Moments(self.weight * factor, self.mean, self.mean_low, self.scatter * factor, self.noise * factor)
+        scatter, noise, nonzero = self.scatter * factor, self.noise * factor, self.nonzero * factor
+        weight = self.weight * factor
+        return Moments(weight, self.mean, self.mean_low, scatter, noise, nonzero, self.least, self.greatest)
 
     def merged(self, other: "Moments") -> "Moments":
-        return self.add(other.mean, other.weight, other.mean_low, other.scatter, other.noise) if other.weight else self
+        return self._pooled(*astuple(other)) if other.weight else self
 
     def is_finite(self) -> bool:
         return math.isfinite(self.scatter + self.weight)

@@ -1,5 +1,7 @@
 """Predictions, probabilities, curves, draws and decisions over HTTP."""
 
+import time
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -107,3 +109,29 @@ def test_a_bandit_has_the_regret_of_textbook_thompson_sampling(redis_service):
             ok(remote.post({"value": bool(rng.random() < rate)}))
             regret += rates.max() - rate
     assert regret / runs == pytest.approx(expected.mean(), abs=5 * expected.std() / runs**0.5)
+
+
+def test_a_polled_comparison_follows_its_arms_and_its_question(service):
+    old, new = arm(service, 1000, 10_000), arm(service, 800, 8000)
+
+    def poll(**question):
+        return service.http.get("/v1/compare", params={"names": f"{old.name},{new.name}", **question})
+
+    assert ok(poll()) == ok(poll())
+    assert ok(poll())["decision"]["winner"] is None and "split" not in ok(poll())
+    assert [ok(poll(split=split))["split"]["ok"] for split in ("1,1", "5,4")] == [False, True]
+    assert ok(poll(margin=0.02))["arms"][1]["probability_better"] < 0.001
+    new.feed([1000], trials=[2000])
+    assert ok(poll(margin=0.02))["arms"][1]["probability_better"] > 0.9
+    for question in ({"split": "1;1"}, {"split": "1,1,1"}, {"split": "1,inf"}, {"margin": "nan"}, {"margn": 1}):
+        assert next(iter(question)) in refused(poll(**question))
+
+
+def test_a_comparison_of_windows_changes_as_time_passes(service):
+    tag = fresh()
+    for hits in (1, 9):
+        Remote(service, "bernoulli", window={"seconds": 1}, tags={"test": tag, "on": "1"}).feed([hits], trials=[10])
+    query = {"tag": [f"test:{tag}", "on:1"]}
+    assert max(each["probability_best"] for each in ok(service.http.get("/v1/compare", params=query))["arms"]) > 0.99
+    time.sleep(1.3)
+    assert ok(service.http.get("/v1/compare", params=query))["arms"][0]["probability_best"] == pytest.approx(0.5)

@@ -71,7 +71,9 @@ def test_templates_listing_and_deleting(bayesd, client):
     ]
     compared = bayesd("compare", f"{prefix}.*").stdout
     assert compared == bayesd("compare", f"{prefix}.a", f"{prefix}.b").stdout
-    assert "baseline" in compared.splitlines()[1] and ">99.9%" in compared.splitlines()[2]
+    assert ">99.9%" in compared.splitlines()[2] and f"against {prefix}.a" in compared.splitlines()[4]
+    checked = bayesd("compare", f"{prefix}.*", "--split", "1,9", "--margin", 0.9).stdout
+    assert "<0.1%" in checked.splitlines()[5] and "No winner" in checked and "does not fit" in checked
     assert json.loads(bayesd("predict", f"{prefix}.a", "--trials", 100, "--json").stdout)["mean"] == pytest.approx(11)
     assert "--yes to delete 2 estimators" in bayesd("delete", f"{prefix}.*", code=1).stderr
     bayesd("delete", f"{prefix}.a")

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from estimators import Estimator, TooMuchWork, Unanswerable, choose, compare, decisions
+from estimators import Estimator, TooMuchWork, Unanswerable, choose, compare
+from estimators.queries import decisions
 from tests.estimators.support import make, stream
 
 
@@ -212,7 +213,7 @@ def test_medians_of_counts_that_are_certain_stay_so(rate, chance, loss):
     arms = [arm_of(rng.poisson(each, 5000), "quantiles", params={"probabilities": [0.5]}) for each in (3, rate)]
     assert column("probability_best", *arms, **options)[0] == pytest.approx(chance, abs=1e-4)
     assert column("expected_loss", *arms, **options) == pytest.approx([loss, 0], abs=1e-4)
-    assert compare(named(arms), **options)["notes"] == []
+    assert not stood_in(*arms, **options)
 
 
 def test_arms_that_really_are_constant_are_told_apart_in_time():
@@ -276,8 +277,8 @@ def test_lift_of_two_uniforms():
 @pytest.mark.parametrize(("mean", "sd"), [(11, 0.1), (11, 9), (-4, 0.1), (0, 1)])
 @pytest.mark.parametrize("base", [10, -10])
 def test_lift_of_gaussians_of_either_sign(mean, sd, base):
-    ratios = 1 + lift(normal(base, 1), normal(mean, sd), level=0.9)
-    scores = np.sign(base) * (ratios * base - mean) / np.hypot(ratios, sd)
+    ratios = 1 + np.sign(base) * lift(normal(base, 1), normal(mean, sd), level=0.9)
+    scores = (ratios * base - mean) / np.hypot(ratios, sd)
     assert stats.norm.cdf(scores) == pytest.approx([0.05, 0.5, 0.95], abs=5e-5)
 
 

@@ -72,9 +72,16 @@ class QuestionCalls(Calls):
         baseline: str | None = None,
         x: Any = None,
         level: float | None = None,
+        margin: float | None = None,
+        split: Iterable[float] | str | None = None,
+        at: Literal["now", "newest"] | None = None,
     ) -> replies.Comparison:
+        """`decision` may be polled as often as you like. `split` is the arms' planned shares, such as [1, 1]."""
+        shares = split if split is None or isinstance(split, str) else ",".join(map(str, split))
         query = {"names": _joined(names), **matching(match, tags), "of": of, "best": best, "baseline": baseline}
-        return cast(replies.Comparison, self._ask("/v1/compare", x=x, level=level, **query))
+        return cast(
+            replies.Comparison, self._ask("/v1/compare", x=x, level=level, margin=margin, split=shares, at=at, **query)
+        )
 
     def choose(
         self,
@@ -85,9 +92,10 @@ class QuestionCalls(Calls):
         best: Best = "highest",
         x: Any = None,
         count: int = 1,
+        at: Literal["now", "newest"] | None = None,
     ) -> list[str]:
         """Thompson sampling: `count` independent choices."""
-        asked = {"names": names, "match": match, "of": of, "best": best, "x": by_name(x), "count": count}
+        asked = {"names": names, "match": match, "of": of, "best": best, "x": by_name(x), "count": count, "at": at}
         return cast(list[str], self._call("POST", "/v1/choose", body=encode(_given(asked)))["choices"])
 
     def events(

@@ -3,8 +3,10 @@ from typing import Any, ClassVar
 from estimators.distributions.base import Distribution, Undefined
 from estimators.distributions.positive import Gamma, InverseGamma, Lomax
 from estimators.estimate import Estimate
+from estimators.evidence import LEAST_VALUES, Evidence
+from estimators.fits.dispersion import of_waits
 from estimators.kinds.base import Nothing, require
-from estimators.kinds.shared import GammaPrior, OnTally, gamma_posterior
+from estimators.kinds.shared import GammaPrior, OnTally, evidence_of_rate, gamma_posterior
 from estimators.numeric import Numbers
 from estimators.statistics.base import RETRACTION_PRECISION, never_held
 from estimators.statistics.tally import Tally
@@ -30,7 +32,7 @@ class Exponential(OnTally):
         require(value >= 0, "value", value, "a waiting time, which is at least 0")
 
     def split(self, value: Numbers, extra: None) -> tuple[Numbers, Numbers]:
-        return 1.0, value
+        return 1.0 + 0.0 * value, value
 
     def remove(self, statistic: Tally, value: float, extra: None, weight: float) -> Tally:
         left = super().remove(statistic, value, extra, weight)
@@ -46,6 +48,14 @@ class Exponential(OnTally):
         if posterior is None:
             return {"rate": Estimate(note=_LACKING), "mean": Estimate(note=_LACKING)}
         return {"rate": Estimate(Gamma(**posterior)), "mean": Estimate(InverseGamma(*posterior.values()))}
+
+    def evidence(self, statistic: Tally, name: str) -> Evidence:
+        dispersion = of_waits(statistic)
+        if name == "rate":
+            return evidence_of_rate(statistic, dispersion)
+        wait = statistic.against / (statistic.events or 1.0)
+        doubt = f"has fewer than {LEAST_VALUES} waits" if dispersion.dof < LEAST_VALUES - 1 else None
+        return Evidence(wait, statistic.events, dispersion.factor * wait * wait, dispersion.dof, doubt=doubt)
 
     def predictive(self, statistic: Tally, extra: None) -> Distribution | Undefined:
         posterior = self.posterior(statistic)

@@ -1,13 +1,17 @@
 from typing import Any, ClassVar
 
+import numpy as np
+
 from estimators.distributions.base import Distribution, Undefined
 from estimators.distributions.counting import NegativeBinomial
 from estimators.distributions.positive import Gamma
 from estimators.estimate import Estimate
+from estimators.evidence import Evidence
+from estimators.fits.dispersion import Dispersion, of_counts
 from estimators.inputs.fields import Number
 from estimators.kinds.base import Nothing, require
-from estimators.kinds.shared import OnTally, gamma_posterior, require_count
-from estimators.numeric import Numbers
+from estimators.kinds.shared import OnDispersedTally, evidence_of_rate, gamma_posterior, require_count
+from estimators.numeric import Numbers, everywhere
 from estimators.schema import NonNegative, Schema
 from estimators.statistics.base import RETRACTION_PRECISION, never_held
 from estimators.statistics.tally import Tally
@@ -22,10 +26,11 @@ class RatePrior(Schema):
     """The exposure over which they were imagined."""
 
 
-class Poisson(OnTally):
+class Poisson(OnDispersedTally):
     """The rate of events, from counts that each cover an `exposure` such as hours or kilometres.
 
-    The posterior is Gamma and the prediction negative binomial.
+    The posterior is Gamma and the prediction negative binomial. Real counts often come in bursts. Once the rows clearly
+    vary more than a Poisson allows (p < 1e-6), intervals and predictions widen to the spread observed, with a note.
     """
 
     name = "poisson"
@@ -52,10 +57,30 @@ class Poisson(OnTally):
     def posterior(self, statistic: Tally) -> dict[str, Any] | None:
         return gamma_posterior(self.prior.shape, self.prior.rate, statistic)
 
+    def dispersion(self, statistic: Tally) -> Dispersion:
+        return of_counts(statistic)
+
+    def _widened(self, statistic: Tally, widening: Numbers) -> tuple[Numbers, Numbers] | None:
+        """A shape and rate with the posterior's mean, as sure as `widening` times less exposure would leave them."""
+        if (posterior := self.posterior(statistic)) is None:
+            return None
+        rate = self.prior.rate + statistic.against / widening
+        return posterior["shape"] * (rate / posterior["rate"]), rate
+
     def estimates(self, statistic: Tally) -> dict[str, Estimate]:
-        posterior = self.posterior(statistic)
-        return {"rate": Estimate(Gamma(**posterior)) if posterior else Estimate(note=_LACKING)}
+        widened = self._widened(statistic, self.widening(statistic))
+        return {"rate": Estimate(Gamma(*widened)) if widened else Estimate(note=_LACKING)}
 
     def predictive(self, statistic: Tally, extra: Numbers) -> Distribution | Undefined:
-        posterior = self.posterior(statistic)
-        return NegativeBinomial(**posterior, exposure=extra) if posterior else Undefined(_LACKING)
+        widening = self.widening(statistic)
+        if (widened := self._widened(statistic, widening)) is None:
+            return Undefined(_LACKING)
+        shape, rate = widened
+        if everywhere(widening == 1):
+            return NegativeBinomial(shape, rate, extra)
+        # The variance is the mean times `widening`, plus what the doubt about the rate adds.
+        kept = np.maximum(extra / (extra + (widening - 1) * rate + 1e-300), 1e-100)
+        return NegativeBinomial(shape * kept, rate * kept, extra)
+
+    def evidence(self, statistic: Tally, name: str) -> Evidence:
+        return evidence_of_rate(statistic, self.dispersion(statistic))

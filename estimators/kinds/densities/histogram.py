@@ -1,4 +1,5 @@
 from bisect import bisect_right
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -98,6 +99,9 @@ class Histogram(Kind[Counts]):
         others = sum_of_others(alpha)[1:-1]
         shares = Beta(alpha[1:-1], others) if others.all() else PointMass(np.ones(1))
         return {"probabilities": Estimate(shares, draw=lambda rng, count: rng.dirichlet(alpha, count)[:, 1:-1])}
+
+    def entry_names(self, name: str) -> list[str]:
+        return [f"{low:.15g} to {high:.15g}" for low, high in pairwise(self.edges.tolist())]
 
     def predictive(self, statistic: Counts, extra: None) -> Distribution:
         alpha = self._alpha(statistic)

@@ -10,7 +10,7 @@ from estimators.distributions.real import PointMass
 from estimators.estimate import Estimate
 from estimators.kinds.base import Kind, Nothing
 from estimators.kinds.sampled import NO_RETRACTION
-from estimators.numeric import Array
+from estimators.numeric import Array, Numbers
 from estimators.schema import Probability, Schema
 from estimators.statistics.digest import Digest
 
@@ -64,15 +64,21 @@ class Quantiles(Kind[Digest]):
         return statistic.add_many(values, weights)
 
     def estimates(self, statistic: Digest) -> dict[str, Estimate]:
+        return {"quantiles": self.at(statistic, np.array(self.params.probabilities))}
+
+    def at(self, statistic: Digest, probabilities: Numbers) -> Estimate:
+        """The quantile at any probability, or at each of several."""
         if (data := _empirical(statistic)) is None:
-            return {"quantiles": Estimate(note=NEEDS_ONE)}
-        probabilities = np.array(self.params.probabilities)
+            return Estimate(note=NEEDS_ONE)
         quantiles = QuantileOfSource(data, probabilities)
         if not statistic.buckets.floats:
-            return {"quantiles": Estimate(quantiles, data.quantile(probabilities))}
+            return Estimate(quantiles, data.quantile(probabilities))
         known, (*edges, weights) = statistic.in_order(), statistic.weighed_buckets().T
         lowest, highest = (QuantileOfSource(at_edges(known, side, weights), probabilities) for side in edges)
-        return {"quantiles": Estimate(QuantileOfBuckets(lowest, highest, quantiles), data.quantile(probabilities))}
+        return Estimate(QuantileOfBuckets(lowest, highest, quantiles), data.quantile(probabilities))
+
+    def entry_names(self, name: str) -> list[str]:
+        return [f"p={probability!r}" for probability in self.params.probabilities]
 
     def predictive(self, statistic: Digest, extra: None) -> Distribution | Undefined:
         if (data := _empirical(statistic)) is None:

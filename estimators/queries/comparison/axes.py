@@ -11,7 +11,6 @@ from scipy import special
 from estimators.distributions.base import Ordered
 from estimators.distributions.large import beta_below
 from estimators.distributions.positive import Beta, Gamma, InverseGamma
-from estimators.distributions.real import PointMass
 from estimators.numeric import Array, Numbers
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
@@ -93,16 +92,16 @@ class Asinh(Axis):
 def _score(distribution: Ordered, values: Array) -> Array:
     scores: Array = special.ndtri(distribution.cdf(values))
     if (far := scores > 4).any():
-        scores[far] = -special.ndtri(distribution.survival(values[far]))
+        return np.where(far, -special.ndtri(distribution.survival(values)), scores)
     return scores
 
 
-def axis_for(distributions: Sequence[Ordered]) -> Axis:
+def axis_for(distributions: Sequence[Ordered], stack: Ordered | None) -> Axis:
     if all(isinstance(each, Beta) for each in distributions):
         return Logit()
     if all(isinstance(each, Gamma | InverseGamma) for each in distributions):
         return Log()
-    quartiles = [each.quantile(QUARTILES) for each in distributions if not isinstance(each, PointMass)]
+    quartiles = stack.quantile(QUARTILES[:, None]).T if stack else [each.quantile(QUARTILES) for each in distributions]
     spreads = [(upper - lower, median) for lower, median, upper in quartiles if 0 < upper - lower < np.inf]
     scale, centre = min(spreads, default=(1.0, 0.0))
     return Asinh(centre, 4 * scale)

@@ -1,8 +1,10 @@
 """A distribution as a table of Gaussian scores along an axis, where its cdf and quantiles cost nanoseconds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial import chebyshev, hermite_e
 from scipy import special
 
 from estimators.distributions.base import Ordered
@@ -14,8 +16,17 @@ _STEPS = np.linspace(-1, 1, 321) * np.arcsinh(EDGE / 3)
 STEP = float(_STEPS[1] - _STEPS[0])
 """Between nodes, in asinh(score / 3)."""
 SCORES: Array = np.clip(3 * np.sinh(_STEPS), -EDGE, EDGE)
-"""The nodes of every sum over an arm."""
-WEIGHTS: Array = special.softmax(np.log(np.cosh(_STEPS)) - SCORES**2 / 2)
+"""The nodes of a sum over an arm of any shape."""
+_WEIGHTS: Array = special.softmax(np.log(np.cosh(_STEPS)) - SCORES**2 / 2)
+SMOOTH_REACH = 6.5
+_SMOOTH_SCORES, _HERMITE_WEIGHTS = hermite_e.hermegauss(10)
+"""Gauss-Hermite quadrature needs no more for a smooth arm."""
+_SMOOTH_WEIGHTS: Array = _HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum()
+_DEGREE = 12
+_CHEBYSHEV = chebyshev.chebpts2(_DEGREE + 1)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_CHEBYSHEV, _DEGREE)).T
+_DENSE = np.linspace(-1, 1, 513)
+_FROM_SERIES = chebyshev.chebvander(_DENSE, _DEGREE).T
 _RUNGS = np.concatenate([np.arange(1, 16) / 8, 2 * 1.25 ** np.arange(10), 2.0 ** np.arange(5, 48, 2)])
 _LADDER: Array = np.concatenate([-_RUNGS[::-1], [0.0], _RUNGS])
 """The first places, in interquartile ranges from the median."""
@@ -35,6 +46,7 @@ class Grid:
     axis: Axis
     places: Array
     scores: Array
+    is_smooth: bool = False
 
     def score(self, places: Numbers) -> Numbers:
         return np.interp(places, self.places, self.scores, -EDGE, EDGE)
@@ -42,14 +54,33 @@ class Grid:
     def place(self, scores: Numbers) -> Numbers:
         return np.interp(scores, self.scores, self.places)
 
-    def cdf(self, values: Numbers) -> Numbers:
-        return special.ndtr(self.score(self.axis.place(values)))
-
-    def value(self, scores: Numbers) -> Numbers:
-        return self.axis.value(self.place(scores))
+    def quantile(self, probabilities: Array) -> Numbers:
+        return self.axis.value(self.place(special.ndtri(probabilities)))
 
 
-def tabulate(distribution: Ordered, axis: Axis) -> Grid:
+def nodes_for(tables: Sequence[Grid]) -> tuple[Array, Array]:
+    """The scores and weights of a sum over any of these arms."""
+    return (_SMOOTH_SCORES, _SMOOTH_WEIGHTS) if all(table.is_smooth for table in tables) else (SCORES, _WEIGHTS)
+
+
+def tabulate(distributions: Sequence[Ordered], stack: Ordered | None, axis: Axis) -> list[Grid]:
+    """`stack` holds the same distributions as one with arrays for parameters, if they are of one family."""
+    smooth = [None] * len(distributions) if stack is None else _interpolated(stack, axis)
+    return [table or _searched(each, axis) for table, each in zip(smooth, distributions, strict=True)]
+
+
+def _interpolated(stack: Ordered, axis: Axis) -> Sequence[Grid | None]:
+    """A Chebyshev series through a few scores of each arm. None for an arm whose series has not converged."""
+    low, high = axis.place(stack.quantile(special.ndtr([[-SMOOTH_REACH], [SMOOTH_REACH]])))
+    middles, halves = (low + high) / 2, (high - low) / 2
+    series = axis.score(stack, middles + halves * _CHEBYSHEV[:, None]).T @ _TO_SERIES
+    places, scores = middles[:, None] + halves[:, None] * _DENSE, series @ _FROM_SERIES
+    sound = (abs(series[:, -3:]).sum(axis=1) < _TOLERANCE) & (abs(scores[:, [0, -1]]).min(axis=1) > SMOOTH_REACH - 0.1)
+    return [Grid(axis, places[arm], scores[arm], True) if is_sound else None for arm, is_sound in enumerate(sound)]
+
+
+def _searched(distribution: Ordered, axis: Axis) -> Grid:
+    """For any shape, with poles, heavy tails or steps."""
     places, scores = (np.zeros(0), np.zeros(0)) if isinstance(distribution, PointMass) else _probe(distribution, axis)
     if isinstance(axis, Asinh):
         places, scores = _with_atoms(distribution, axis, places, scores)

@@ -69,7 +69,7 @@ def stand_ins(
     floors, lower, centres, upper = sign * np.array([arm.quantile(probabilities) for arm in arms.values()]).T
     flat, sizes = np.array([name in tied for name in arms]), np.maximum([weights[name] for name in arms], 2.0)
     noises = (upper - lower) / _GAUSSIAN_QUARTILE_RANGE * [_narrowing(weights[name], of_rows) for name in arms]
-    noises[flat | ~np.isfinite(noises)] = 0.0
+    noises[~np.isfinite(noises)] = 0.0
     # A tied arm can be young and lucky too; its gap to the best of the rest says by how much.
     known = np.isfinite(centres)
     best = np.unique(centres[known])[-2:]
@@ -79,7 +79,7 @@ def stand_ins(
     # Arms tied at one value tell each other nothing.
     leading = flat & (centres == centres[ranked[0]]) & flat[ranked[0]]
     rivals = np.where(leading, ranked[leading[ranked].argmin()], ranked[0])
-    scales = np.maximum(noises[rivals], abs(centres[rivals] - centres)) / np.sqrt(sizes)
+    scales = np.maximum.reduce([noises, noises[rivals], abs(centres[rivals] - centres)]) / np.sqrt(sizes)
     return {
         name: student_t(size - 1, sign * centre, scale)
         for name, size, centre, scale in zip(arms, sizes, centres, scales, strict=True)
