@@ -293,8 +293,6 @@ class Model:
         """The state to read at a time or, for None, at its newest row's. It keeps its clock, and takes no more rows."""
         return self.forgetting.as_of(state, moment)
 
-    faded_to = as_of
-
     def holds_until(self, state: AnyState, moment: float | None) -> float:
         """When `as_of` next gives another result. Two moments with the same answer give the same result."""
         return math.inf if moment is None else self.forgetting.holds_until(state, moment)

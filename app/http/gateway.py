@@ -19,7 +19,7 @@ from app.http import audit, express, hot
 from app.http.api import create_api
 from app.http.bodies import SMALL_BYTES, Bodies, small_body
 from app.http.guards import Guards, needs
-from app.http.queries import parse_query
+from app.http.queries import AtMoment, parse_query
 from app.http.replies import Reply, problem_of
 from app.http.routes.decisions import CompareQuery, choose, compare
 from app.http.routes.questions import predict_from_body
@@ -134,7 +134,9 @@ class Gateway:
         # These are FastAPI's routes, called directly: they are asked on every page view, and need none of its work.
         if route is hot.COMPARE:
             return _as_reply(compare(Request(scope), parse_query(CompareQuery, scope["query_string"])))
-        return _as_reply(choose(Request(scope)) if name is None else predict_from_body(Request(scope), name))
+        if name is None:
+            return _as_reply(choose(Request(scope)))
+        return _as_reply(predict_from_body(Request(scope), name, parse_query(AtMoment, scope["query_string"])))
 
     async def _through_fastapi(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:
         async def send_noting_status(message: Message) -> None:

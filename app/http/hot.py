@@ -12,17 +12,18 @@ import msgspec
 from app.engine.record import Record
 from app.engine.threads import INLINE_EFFORT
 from app.errors import BadInput, NotFound, TooLarge, UnsupportedMedia
-from app.http.queries import AtLevel, ObserveQuery, parse_query
+from app.http.queries import ObserveQuery, SummaryQuery, parse_query
 from app.http.replies import JSON_TYPE, Reply, json_reply
 from app.ingest import Body, format_of_type, read_body
 from app.names import check_name
 from app.service import Service
 from app.views.encoding import encode_in_steps
-from app.views.summaries import already_rendered, render
+from app.views.summaries import Viewpoint, render, rendered_at
 from app.writes import observing
 from app.writes.options import WriteOptions
 from app.writes.rejects import Reject, record_rejects
 from estimators.errors import BadRow, EstimatorError
+from estimators.forgetting import At
 from estimators.queries.summary import DEFAULT_LEVEL
 
 MAX_KEY_LENGTH = 1000
@@ -60,24 +61,30 @@ def _find_route(method: str, path: str) -> tuple[str | None, str | None]:
 
 
 async def summary(service: Service, name: str, query: bytes, headers: dict[bytes, bytes]) -> Reply:
-    level = parse_query(AtLevel, query).level if query else DEFAULT_LEVEL
+    asked = parse_query(SummaryQuery, query)
     record = await service.engine.read(name)
-    reply = ready_summary(record, level, headers)
-    return reply or _summary_reply(await render(service.engine.threads, name, record, level), _etag(record, level))
+    if reply := ready_summary(record, asked.level, headers, asked.at):
+        return reply
+    viewpoint = Viewpoint.of(record, asked.level, asked.at)
+    return _summary_reply(await render(service.engine.threads, name, record, viewpoint), _etag(record, viewpoint))
 
 
-def ready_summary(record: Record, level: float, headers: dict[bytes, bytes]) -> Reply | None:
-    """None if it has yet to be worked out."""
-    tag, known = _etag(record, level), headers.get(b"if-none-match")
+def ready_summary(record: Record, level: float, headers: dict[bytes, bytes], at: At | None = None) -> Reply | None:
+    """The reply to a poll, or None if the summary has yet to be worked out."""
+    viewpoint = Viewpoint.of(record, level, at)
+    tag, known = _etag(record, viewpoint), headers.get(b"if-none-match")
     if known is not None and (tag in known or known == b"*"):
         return 304, [(b"etag", tag)], b""
-    body = already_rendered(record, level)
+    body = rendered_at(record, viewpoint)
     return None if body is None else _summary_reply(body, tag)
 
 
-def _etag(record: Record, level: float) -> bytes:
-    revision = hexlify(record.revision)
-    return b'"%s"' % revision if level == DEFAULT_LEVEL else b'"%s-%r"' % (revision, level)
+def _etag(record: Record, viewpoint: Viewpoint) -> bytes:
+    """The revision in hex and then, each after a hyphen, whatever else tells this summary from others."""
+    tag = hexlify(record.revision)
+    if viewpoint.level != DEFAULT_LEVEL:
+        tag += b"-%r" % viewpoint.level
+    return b'"%b"' % tag if viewpoint.until is None else b'"%b-t%r"' % (tag, viewpoint.until)
 
 
 def _summary_reply(body: bytes, tag: bytes) -> Reply:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Query
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from app.http.queries import AtLevel, ObserveQuery
+from app.http.queries import ObserveQuery, SummaryQuery
 from app.http.replies import PROBLEM_TYPE
 from app.http.routes.parameters import Name
 from app.http.schemas import Columns, Row
@@ -50,7 +50,7 @@ def _hot_routes() -> APIRouter:
         tags=["estimators"],
     )
     def read_estimator(
-        name: Name, query: Annotated[AtLevel, Query()], if_none_match: Annotated[str | None, Header()] = None
+        name: Name, query: Annotated[SummaryQuery, Query()], if_none_match: Annotated[str | None, Header()] = None
     ) -> None:
         """The summary, with an `ETag`. It reflects every write that any worker has acknowledged."""
 

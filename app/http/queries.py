@@ -28,6 +28,18 @@ class AtLevel(Query):
     """The probability that `lower` and `upper` enclose."""
 
 
+class AtMoment(Query):
+    at: Literal["now", "newest"] | None = None
+    """Where a window ends, or a half-life in seconds has faded to: the server's clock, or the newest row's time.
+
+    By default a window ends now, and a half-life is at its newest row.
+    """
+
+
+class SummaryQuery(AtLevel, AtMoment):
+    pass
+
+
 class Matching(Query):
     match: str | None = Field(None, examples=["temp.*"])
     """A name with `*` for any run of characters and `?` for any one."""
@@ -41,9 +53,9 @@ class Matching(Query):
         return Filter(None if self.match is None else Pattern(self.match), tags, silent_for, tail_below)
 
 
-class Search(Matching, AtLevel):
+class Search(Matching, SummaryQuery):
     silent_for: float | None = Field(None, ge=0)
-    """Only estimators that have not changed for this many seconds."""
+    """Only estimators that have counted no row for this many seconds."""
     tail_below: float | None = Field(None, gt=0, le=1)
     """Only estimators whose newest row is odd: its `last.tail` is below this."""
 

@@ -1,18 +1,20 @@
 """Following estimators as they change, on whichever worker.
 
-A watcher compares revisions in the store when it is ready for more. Writers do nothing for it, and a slow one skips
-to the newest summaries and holds no backlog.
+A watcher compares revisions in the store when it is ready for more, and knows when the clock will next change each
+summary. Writers do nothing for it, and a slow one skips to the newest summaries and holds no backlog.
 """
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Sequence
-from time import monotonic
+from time import monotonic, time
 
 from app.engine.engine import Engine
 from app.errors import TooLarge
 from app.store.base import REVISION_BYTES
 from app.views.listing import listed
 from app.views.search import Filter, find_names, passing_heads, records_of
+from estimators.forgetting import At
 
 MAX_WATCHED = 10_000
 _SECONDS_APART = 0.2
@@ -31,13 +33,14 @@ async def watched_names(engine: Engine, wanted: Filter, names: Sequence[str] | N
 
 
 async def watch(
-    engine: Engine, wanted: Filter, names: Sequence[str] | None, level: float
+    engine: Engine, wanted: Filter, names: Sequence[str] | None, level: float, at: At | None
 ) -> AsyncIterator[tuple[str, bytes | None] | None]:
     """Each name with its summary, at first and when it changes, or with None once it is gone. None alone is a pause.
 
     The first item is a pause, which comes once the request is known to be within the limits.
     """
     revisions: dict[str, bytes] = {}
+    due: dict[str, float] = {}
     present = await watched_names(engine, wanted, names)
     yield None
     looking = 0.0
@@ -47,10 +50,15 @@ async def watch(
             started = monotonic()
             heads = await passing_heads(engine, present[start : start + _NAMES_PER_STEP], wanted)
             gone -= heads.keys()
-            changed = {name: head for name, head in heads.items() if revisions.get(name) != head[:REVISION_BYTES]}
+            now = time()
+            changed = {
+                name: head
+                for name, head in heads.items()
+                if revisions.get(name) != head[:REVISION_BYTES] or due[name] <= now
+            }
             records = await records_of(engine, changed)
-            async for name, summary in listed(engine.threads, records, level, whole=len(names or ()) == 1):
-                revisions[name] = records[name].revision
+            async for name, summary, until in listed(engine.threads, records, level, at, whole=len(names or ()) == 1):
+                revisions[name], due[name] = records[name].revision, until or math.inf
                 looking += monotonic() - started
                 yield name, summary
                 started = monotonic()
@@ -58,7 +66,7 @@ async def watch(
         for count, name in enumerate(sorted(gone), 1):
             if count % _NAMES_PER_STEP == 0:
                 await engine.threads.take_turn()
-            del revisions[name]
+            del revisions[name], due[name]
             yield name, None
         pause_ends = monotonic() + min(max(_SECONDS_APART, looking / _BUSY_SHARE), 10.0)
         while monotonic() < pause_ends:

@@ -9,9 +9,9 @@ from msgspec import Raw
 
 from app.engine.record import Record
 from app.engine.threads import INLINE_EFFORT, Threads
-from app.store.base import REVISION_BYTES
 from app.views.memo import recall, remember
-from app.views.summaries import remaining_effort, render
+from app.views.summaries import Viewpoint, remaining_effort, render
+from estimators.forgetting import At
 
 MAX_LISTED_BYTES = 256 * 1024
 _MAX_PART_BYTES = 32 * 1024
@@ -42,21 +42,25 @@ def _abridge(summary: bytes) -> bytes:
 
 
 async def listed(
-    threads: Threads, records: Mapping[str, Record], level: float, *, whole: bool = False
-) -> AsyncIterator[tuple[str, bytes]]:
-    """Each name with its summary, abridged unless `whole`. They are made one by one, in turn with other requests."""
+    threads: Threads, records: Mapping[str, Record], level: float, at: At | None, *, whole: bool = False
+) -> AsyncIterator[tuple[str, bytes, float | None]]:
+    """Each name with its summary, abridged unless `whole`, and the time at which the clock will change that.
+
+    They are made one by one, in turn with other requests.
+    """
     spent = 0.0
     for name, record in records.items():
-        key = f"listed {level}/{name}"
-        if not whole and (known := recall(key))[:REVISION_BYTES] == record.revision:
-            yield name, known[REVISION_BYTES:]
+        key, viewpoint = f"listed {level}/{name}", Viewpoint.of(record, level, at)
+        version = b"%b%r " % (record.revision, viewpoint.until)
+        if not whole and (known := recall(key)).startswith(version):
+            yield name, known[len(version) :], viewpoint.until
             continue
-        spent += remaining_effort(record, level) + _EFFORT_TO_SEND
+        spent += remaining_effort(record, viewpoint) + _EFFORT_TO_SEND
         if spent > INLINE_EFFORT:
             spent = 0.0
             await threads.take_turn()
-        summary = await render(threads, name, record, level)
+        summary = await render(threads, name, record, viewpoint)
         if len(summary) > MAX_LISTED_BYTES and not whole:
             summary = await threads.run(len(summary) / _BYTES_SKIPPED_A_MICROSECOND, partial(_abridge, summary))
-            remember(key, record.revision + summary)
-        yield name, summary
+            remember(key, version + summary)
+        yield name, summary, viewpoint.until

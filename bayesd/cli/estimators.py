@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import Failure, with_client
-from bayesd.cli.parameters import json_flag, level_option, read_settings, tags_option
+from bayesd.cli.parameters import at_option, json_flag, level_option, read_settings, tags_option
 from bayesd.cli.text import columns, first_estimate, inert, percent, say, say_json
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ def _read_half_life(_: click.Context, __: click.Parameter, text: str | None) -> 
         raise click.BadParameter(f"{bad.message}; or as in 500rows") from None
 
 
+def _read_window(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, float | None] | None:
+    return None if text is None else {"seconds": _read_duration(None, None, text)}
+
+
 @click.command(short_help="Create an estimator, or a template for many.")
 @click.argument("name")
 @click.argument("kind")
@@ -45,8 +49,11 @@ def _read_half_life(_: click.Context, __: click.Parameter, text: str | None) -> 
 )
 @click.option("--param", multiple=True, metavar="KEY=JSON", callback=read_settings, help="Likewise.")
 @click.option("--half-life", metavar="AGE", callback=_read_half_life, help="Fade old data: 12h, 7d or 500rows.")
+@click.option("--window", metavar="AGE", callback=_read_window, help="Weigh only the rows of the last, say, 5m.")
+@click.option("--cumulative", is_flag=True, default=None, help="Rows are running totals: count their rises.")
 @click.option("--min", "least", type=float, help="Leave out values below this.")
 @click.option("--max", "most", type=float, help="Leave out values above this.")
+@click.option("--clip", is_flag=True, help="Count values beyond --min or --max as that bound instead.")
 @tags_option("For filtering. Repeat it for more.")
 @click.option("--history", type=int, help="Points kept for plots.  [default: 256]")
 @click.option("--expire-after", metavar="AGE", callback=_read_duration, help="Delete it after a silence such as 30d.")
@@ -60,6 +67,7 @@ def create(
     param: Any,
     least: Any,
     most: Any,
+    clip: bool,
     as_json: bool,
     **rest: Any,
 ) -> None:
@@ -70,9 +78,13 @@ def create(
     \b
     bayesd create signup bernoulli --prior alpha=2 --prior beta=20
     bayesd create oven gaussian --half-life 12h --min -50 --tag site=a
+    bayesd create errors bernoulli --window 5m --cumulative
     bayesd create temperatures gaussian --match 'temp.*'
     """
     valid = {bound: limit for bound, limit in (("min", least), ("max", most)) if limit is not None}
+    if clip and not valid:
+        raise click.UsageError("--clip needs --min or --max")
+    valid |= {"clip": True} if clip else {}
     given: Any = {
         key: each for key, each in (rest | {"params": param, "valid": valid}).items() if each not in (None, {})
     }
@@ -90,12 +102,13 @@ def create(
 @click.command("list", short_help="List estimators, templates or kinds.")
 @click.argument("pattern", required=False)
 @tags_option("Only those with this tag. Repeat it for more.")
-@click.option("--silent-for", metavar="AGE", callback=_read_duration, help="Only those unchanged for, say, 15m.")
+@click.option("--silent-for", metavar="AGE", callback=_read_duration, help="Only those with no row for, say, 15m.")
 @click.option("--tail-below", type=float, metavar="P", help="Only those whose newest row is this unlikely.")
 @click.option("--limit", type=click.IntRange(1), metavar="COUNT", help="At most so many.")
 @click.option("--templates", is_flag=True, help="List the templates instead.")
 @click.option("--kinds", is_flag=True, help="List the kinds instead.")
 @level_option
+@at_option
 @json_flag
 @with_client
 def list_(

@@ -11,6 +11,11 @@ host_option = click.option(
 )
 port_option = click.option("--port", type=int, help="[default: 8000]")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the service's JSON instead.")
+at_option = click.option(
+    "--at",
+    type=click.Choice(["now", "newest"]),
+    help="Where a window ends, or a half-life has faded to.  [default: now for a window, else the newest row]",
+)
 level_option = click.option(
     "--level", type=float, metavar="P", help="The probability that an interval encloses.  [default: 0.95]"
 )

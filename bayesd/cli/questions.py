@@ -6,7 +6,7 @@ import click
 
 from bayesd.cli import plots
 from bayesd.cli.calling import with_client
-from bayesd.cli.parameters import features_option, json_flag, level_option, read_cell
+from bayesd.cli.parameters import at_option, features_option, json_flag, level_option, read_cell
 from bayesd.cli.text import UNDEFINED, chance, columns, compact, interval_cells, number, percent, say, say_json
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def _read_quantiles(_: click.Context, __: click.Parameter, texts: tuple[str, ...
 @click.option("--exposure", type=float, help="For poisson.")
 @click.option("--quantiles", multiple=True, metavar="P,...", callback=_read_quantiles, help="Such as 0.5,0.99.")
 @level_option
+@at_option
 @json_flag
 @with_client
 def predict(client: "Client", name: str, value: str | None, as_json: bool, **question: Any) -> None:
@@ -69,6 +70,7 @@ def predict(client: "Client", name: str, value: str | None, as_json: bool, **que
 @click.option("--split", metavar="SHARES", help="The arms' planned shares, such as 1,1, to check their sizes against.")
 @features_option
 @level_option
+@at_option
 @json_flag
 @with_client
 def compare(client: "Client", names: tuple[str, ...], as_json: bool, **question: Any) -> None:

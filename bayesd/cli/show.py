@@ -8,24 +8,27 @@ import click
 
 from bayesd.cli import plots
 from bayesd.cli.calling import with_client
-from bayesd.cli.parameters import json_flag, level_option
+from bayesd.cli.parameters import at_option, json_flag, level_option
 from bayesd.cli.text import columns, compact, interval_cells, number, percent, say, say_json
 
 if TYPE_CHECKING:
     from bayesd.client import Client
+    from bayesd.client.calls.base import At
     from bayesd.client.replies import Summary, TableRow
 
 _ENTRIES_SHOWN = 12
-_FACTS = ("prior", "params", "posterior", "half_life", "valid", "tags", "expire_after", "below", "above")
+_FACTS = ("prior", "params", "posterior", "half_life", "window", "valid", "cumulative", "tags", "expire_after")
+_FACTS_OF_KINDS = ("below", "above")
 
 
 @click.command(short_help="Show an estimator's estimates, with a small plot.")
 @click.argument("name")
 @click.option("--of", metavar="QUANTITY", help="What to plot, such as variance, coefficients[1] or predictive.")
 @level_option
+@at_option
 @json_flag
 @with_client
-def show(client: "Client", name: str, of: str | None, level: float | None, as_json: bool) -> None:
+def show(client: "Client", name: str, of: str | None, level: float | None, at: "At", as_json: bool) -> None:
     """Show the estimator NAME: its estimates, the next observation, and a plot.
 
     \b
@@ -33,15 +36,15 @@ def show(client: "Client", name: str, of: str | None, level: float | None, as_js
     bayesd show oven --of variance --level 0.99
     bayesd show oven --json
     """
-    summary = client.get(name, level=level)
+    summary = client.get(name, level=level, at=at)
     if as_json:
         return say_json(summary)
-    rows = client.table(name, level=level)
+    rows = client.table(name, level=level, at=at)
     faded = f", total weight {number(summary['total_weight'])}" * (summary["total_weight"] != summary["n"])
     sections = [
         [f"{name}: {summary['kind']}, n = {summary['n']:,}{faded}, updated {summary['updated_at'][:19]}Z"],
         _estimates(summary, rows),
-        *([_density(client, name, of)] if of else _plots(client, name, rows)),
+        *([_density(client, name, of, at)] if of else _plots(client, name, rows, at)),
         _facts(summary),
         [f"Note: {note}" for note in summary["notes"]],
     ]
@@ -79,14 +82,14 @@ def _meanings(summary: Any, quantity: str) -> dict[str, str]:
     }
 
 
-def _plots(client: "Client", name: str, rows: "list[TableRow]") -> Iterator[list[str]]:
+def _plots(client: "Client", name: str, rows: "list[TableRow]", at: "At") -> Iterator[list[str]]:
     """The first estimate's distribution and the prediction's, or else the path that the estimate took."""
     from bayesd.client import Refused
 
     def first_drawn(*quantities: str) -> list[str]:
         for quantity in dict.fromkeys(quantities):
             try:
-                if lines := _density(client, name, quantity):
+                if lines := _density(client, name, quantity, at):
                     return lines
             except Refused:  # Not every quantity has a distribution.
                 continue
@@ -101,8 +104,8 @@ def _plots(client: "Client", name: str, rows: "list[TableRow]") -> Iterator[list
     yield from (estimate, prediction) if estimate or prediction else [_path(client, name, first)]
 
 
-def _density(client: "Client", name: str, quantity: str) -> list[str]:
-    curve = client.curve(name, of=quantity, points=4 * plots.WIDTH)
+def _density(client: "Client", name: str, quantity: str, at: "At") -> list[str]:
+    curve = client.curve(name, of=quantity, points=4 * plots.WIDTH, at=at)
     points = [(point["x"], point["density"]) for point in curve if point["density"] is not None]
     if not points:
         return []
@@ -128,9 +131,9 @@ def _path(client: "Client", name: str, quantity: str) -> list[str]:
 
 
 def _facts(summary: Any) -> list[str]:
-    facts = {fact: summary[fact] for fact in ("last", *_FACTS) if summary.get(fact) not in (None, {})}
+    facts = {fact: summary[fact] for fact in ("last", *_FACTS, *_FACTS_OF_KINDS) if fact in summary}
     given = {
         fact: {key: cell for key, cell in data.items() if cell is not None} if isinstance(data, dict) else data
         for fact, data in facts.items()
     }
-    return columns([(fact, compact(data, 8)) for fact, data in given.items() if data != {}], "<<")
+    return columns([(fact, compact(data, 8)) for fact, data in given.items() if data or type(data) is float], "<<")

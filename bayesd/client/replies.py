@@ -29,8 +29,12 @@ Shape.__pydantic_config__ = {"use_attribute_docstrings": True}  # type: ignore[a
 class Settings(TypedDict, total=False):
     half_life: dict[str, float] | None
     """`{"observations": 500}` or `{"seconds": 3600}`."""
+    window: dict[str, float] | None
+    """`{"seconds": 300}`, in the place of a half-life."""
     valid: dict[str, Any] | None
-    """`{"min": 0, "max": 100}`."""
+    """`{"min": 0, "max": 100}`, and `"clip": True` to count a value outside as its bound."""
+    cumulative: bool | None
+    """Whether rows are running totals."""
     tags: dict[str, str] | None
     history: int | None
     expire_after: float | None
@@ -72,7 +76,7 @@ class Last(Shape):
     value: Annotated[Any, Example(0)]
     time: Annotated[str, Example("2027-01-02T10:00:00Z")]
     tail: Annotated[float | None, Example(0.8)]
-    """The probability, under the current prediction, of an outcome at least as extreme."""
+    """The probability, under the prediction made before the row, of an outcome at least as extreme."""
 
 
 class Specified(Shape):
@@ -80,7 +84,9 @@ class Specified(Shape):
     prior: Annotated[dict[str, Any], Example({"alpha": 1, "beta": 1})]
     params: dict[str, Any]
     half_life: dict[str, float] | None
+    window: dict[str, float] | None
     valid: dict[str, Any] | None
+    cumulative: bool
     tags: Annotated[dict[str, str], Example({"site": "a"})]
     history: Annotated[int, Example(256)]
     expire_after: float | None
@@ -111,6 +117,8 @@ class Summary(Specified, Findings):
 
     name: Annotated[str, Example("signup")]
     updated_at: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    counted_at: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    """When a row was last counted or, before any, when the estimator was created or reset."""
 
 
 class Listing(Shape):
@@ -340,10 +348,11 @@ class Kind(Shape):
 class ExportedState(Shape):
     """An estimator and its data, to be passed on as it is."""
 
-    format: Annotated[int, Example(1)]
+    format: Annotated[int, Example(2)]
     specification: dict[str, Any]
     state: list[Any]
     service: NotRequired[dict[str, Any]]
+    lineage: NotRequired[dict[str, Any]]
     checksum: str
 
 

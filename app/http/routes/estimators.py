@@ -20,7 +20,7 @@ from app.http.routes.parameters import MAX_ITEMS, Name, read_json, read_schema, 
 from app.transfer import portable, validation
 from app.views import search
 from app.views.listing import listed
-from app.views.summaries import render
+from app.views.summaries import Viewpoint, render
 from app.writes import bulk, lifecycle
 from app.writes.definition import Changes, Definition
 from bayesd.client import replies
@@ -52,7 +52,8 @@ class ByPattern(queries.Matching):
 
 
 async def _summary(request: Request, name: str, record: Record, status: int = 200) -> Response:
-    return json_response(await render(service_of(request).engine.threads, name, record, DEFAULT_LEVEL), status)
+    threads = service_of(request).engine.threads
+    return json_response(await render(threads, name, record, Viewpoint.of(record, DEFAULT_LEVEL)), status)
 
 
 def _note_settings(request: Request, changes: Changes) -> None:
@@ -80,7 +81,7 @@ async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]
         raise BadInput("cursor: pass on the `next_cursor` of the previous page as it is") from None
     records, reached = await search.page(engine, query.search(), after, query.limit)
     items, size = [], 0
-    async for name, summary in listed(engine.threads, records, query.level):
+    async for name, summary, _ in listed(engine.threads, records, query.level, query.at):
         items.append(msgspec.Raw(summary))
         size += len(summary)
         if size > _MAX_PAGE_BYTES and len(items) < len(records):

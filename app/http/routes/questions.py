@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from time import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -35,7 +36,7 @@ def read_cells(text: str | None) -> Any:
     return text if "," not in text else [None if cell == "null" else cell for cell in text.split(",")]
 
 
-class Given(queries.Query):
+class Given(queries.AtMoment):
     x: str | None = Field(None, examples=["1.5,20"])
     """Features: numbers with commas between, or JSON."""
     trials: float | None = None
@@ -84,14 +85,17 @@ class HistoryQuery(queries.Query):
 
 
 async def _ask(
-    request: Request, name: str, times: float, ask: Callable[[Model, AnyState], Any], prior: bool = False
+    request: Request, name: str, query: queries.AtMoment, times: float, ask: Callable[[Model, AnyState], Any]
 ) -> Response:
     """Answers a question about one estimator. `ask` takes about `times` the effort of a summary."""
     engine = service_of(request).engine
     record = await engine.read(name)
-    model, state = record.model, record.model.start() if prior else record.state
+    model, state = record.model, record.model.start() if isinstance(query, About) and query.prior else record.state
+    moment = model.moment(query.at, time())
     return json_response(
-        await engine.threads.run(times * effort_of(record), lambda: encode_in_steps(ask(model, state)))
+        await engine.threads.run(
+            times * effort_of(record), lambda: encode_in_steps(ask(model, model.as_of(state, moment)))
+        )
     )
 
 
@@ -107,12 +111,12 @@ def _read_questions(document: Any) -> Question | list[Question]:
     response_model=replies.Prediction | list[replies.Prediction],
     openapi_extra=json_body(Question | list[Question], {"trials": 100}, [{"value": 0}, {"value": 1}], required=False),
 )
-async def predict_from_body(request: Request, name: Name) -> Response:
+async def predict_from_body(request: Request, name: Name, query: Annotated[queries.AtMoment, Query()]) -> Response:
     """The next observation. An array of questions gives an array of answers."""
     asked = await read_json(request, _read_questions, empty={}, max_items=MAX_NUMBERS)
     if isinstance(asked, Question):
-        return await _ask(request, name, _weight(asked), lambda model, state: predict(model, state, [asked])[0])
-    return await _ask(request, name, sum(map(_weight, asked)), lambda model, state: predict(model, state, asked))
+        return await _ask(request, name, query, _weight(asked), lambda model, state: predict(model, state, [asked])[0])
+    return await _ask(request, name, query, sum(map(_weight, asked)), lambda model, state: predict(model, state, asked))
 
 
 def _weight(question: Question) -> float:
@@ -133,14 +137,14 @@ async def predict_from_query(request: Request, name: Name, query: Annotated[Pred
         value = read_cells(query.value) if model.kind.value.numeric else query.value
         return predict(model, state, [asked.model_copy(update={"value": value})])[0]
 
-    return await _ask(request, name, _weight(asked), ask)
+    return await _ask(request, name, query, _weight(asked), ask)
 
 
 @router.get("/probability", response_model=replies.Probability)
 async def probability(request: Request, name: Name, query: Annotated[ProbabilityQuery, Query()]) -> Response:
     """The probability that a quantity lies above one bound, below another, or between."""
     asked = {"of": query.of, "above": query.above, "below": query.below, **query.given()}
-    return await _ask(request, name, 2, lambda model, state: questions.probability(model, state, **asked), query.prior)
+    return await _ask(request, name, query, 2, lambda model, state: questions.probability(model, state, **asked))
 
 
 @router.get("/curve", response_model=list[replies.CurvePoint])
@@ -148,7 +152,7 @@ async def curve(request: Request, name: Name, query: Annotated[CurveQuery, Query
     """A density, ready to plot. Empty while the quantity is undefined."""
     asked = {"of": query.of, "points": query.points, **query.given()}
     return await _ask(
-        request, name, 50 + query.points / 10, lambda model, state: questions.curve(model, state, **asked), query.prior
+        request, name, query, 50 + query.points / 10, lambda model, state: questions.curve(model, state, **asked)
     )
 
 
@@ -157,11 +161,7 @@ async def sample(request: Request, name: Name, query: Annotated[SampleQuery, Que
     """Draws of a quantity."""
     asked = {"of": query.of, "count": query.count, "seed": query.seed, **query.given()}
     return await _ask(
-        request,
-        name,
-        1 + query.count / 50,
-        lambda model, state: questions.sample(model, state, **asked),
-        query.prior,
+        request, name, query, 1 + query.count / 50, lambda model, state: questions.sample(model, state, **asked)
     )
 
 

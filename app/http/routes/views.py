@@ -41,7 +41,7 @@ class TableQuery(queries.Search):
     """Only the first rows."""
 
 
-class EventsQuery(queries.Matching, queries.AtLevel):
+class EventsQuery(queries.Matching, queries.AtLevel, queries.AtMoment):
     names: str | None = None
     """With commas between, in place of `match`."""
 
@@ -126,7 +126,7 @@ async def stream_events(request: Request, query: Annotated[EventsQuery, Query()]
         raise BadInput("give either `names` or `match`")
     names = None if query.names is None else queries.split_names(query.names)
     access.require_all(names or ())
-    return _EventStream(service, watch(service.engine, wanted, names, query.level))
+    return _EventStream(service, watch(service.engine, wanted, names, query.level, query.at))
 
 
 @router.get("/rejects", response_model=list[replies.LoggedReject], tags=["observations"])

@@ -1,19 +1,22 @@
 """What the calls share: the connection, and how estimators are named and sought."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 from urllib.parse import quote
 
 from bayesd.client.connection import Connection
 from bayesd.client.errors import BadInput
 
 Tags: TypeAlias = Mapping[str, str] | None
+At: TypeAlias = Literal["now", "newest"] | None
+"""Where a window ends, or a half-life in seconds has faded to."""
 
 
 class Search(TypedDict, total=False):
     silent_for: float | None
     tail_below: float | None
     level: float | None
+    at: At
 
 
 class Calls:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Unpack, cast
 
 from bayesd.client import replies
-from bayesd.client.calls.base import Calls, Search, Tags, estimator_path, matching, template_path
+from bayesd.client.calls.base import At, Calls, Search, Tags, estimator_path, matching, template_path
 from bayesd.client.encoding import encode
 from bayesd.client.replies import Definition, Settings, Summary
 
@@ -19,8 +19,8 @@ class EstimatorCalls(Calls):
         """If the name holds the same kind, prior and params, its data stays and the settings given are applied."""
         return cast(Summary, self._call("PUT", estimator_path(name), body=encode({"kind": kind, **definition})))
 
-    def get(self, name: str, *, level: float | None = None) -> Summary:
-        return cast(Summary, self._call("GET", estimator_path(name), query={"level": level}))
+    def get(self, name: str, *, level: float | None = None, at: At = None) -> Summary:
+        return cast(Summary, self._call("GET", estimator_path(name), query={"level": level, "at": at}))
 
     def estimators(
         self, match: str | None = None, *, tags: Tags = None, page_size: int = _PAGE, **search: Unpack[Search]

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
 from bayesd.client import replies
-from bayesd.client.calls.base import Calls, Tags, estimator_path, matching
+from bayesd.client.calls.base import At, Calls, Tags, estimator_path, matching
 from bayesd.client.encoding import by_name, encode, plain
 from bayesd.client.errors import BadInput
 from bayesd.client.events import follow
@@ -19,6 +19,7 @@ class About(TypedDict, total=False):
     trials: float
     exposure: float
     prior: bool
+    at: At
 
 
 class QuestionCalls(Calls):
@@ -32,16 +33,23 @@ class QuestionCalls(Calls):
         exposure: float | None = None,
         quantiles: Iterable[float] | None = None,
         level: float | None = None,
+        at: At = None,
     ) -> replies.Prediction:
         """The next observation. With `value`, also how likely that one is."""
         asked = {"value": value, "x": by_name(x), "trials": trials, "exposure": exposure, "quantiles": quantiles}
         body = encode(_given(asked | {"level": level}))
-        return cast(replies.Prediction, self._call("POST", estimator_path(name, "/predict"), body=body))
+        return cast(
+            replies.Prediction, self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body)
+        )
 
-    def predict_many(self, name: str, questions: Iterable[Mapping[str, Any]]) -> list[replies.Prediction]:
+    def predict_many(
+        self, name: str, questions: Iterable[Mapping[str, Any]], *, at: At = None
+    ) -> list[replies.Prediction]:
         """Each question has the arguments of `predict`."""
         body = encode(list(questions))
-        return cast(list[replies.Prediction], self._call("POST", estimator_path(name, "/predict"), body=body))
+        return cast(
+            list[replies.Prediction], self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body)
+        )
 
     def probability(
         self, name: str, *, above: float | None = None, below: float | None = None, **about: Unpack[About]
@@ -74,7 +82,7 @@ class QuestionCalls(Calls):
         level: float | None = None,
         margin: float | None = None,
         split: Iterable[float] | str | None = None,
-        at: Literal["now", "newest"] | None = None,
+        at: At = None,
     ) -> replies.Comparison:
         """`decision` may be polled as often as you like. `split` is the arms' planned shares, such as [1, 1]."""
         shares = split if split is None or isinstance(split, str) else ",".join(map(str, split))
@@ -92,7 +100,7 @@ class QuestionCalls(Calls):
         best: Best = "highest",
         x: Any = None,
         count: int = 1,
-        at: Literal["now", "newest"] | None = None,
+        at: At = None,
     ) -> list[str]:
         """Thompson sampling: `count` independent choices."""
         asked = {"names": names, "match": match, "of": of, "best": best, "x": by_name(x), "count": count, "at": at}
@@ -105,9 +113,10 @@ class QuestionCalls(Calls):
         names: Iterable[str] | None = None,
         tags: Tags = None,
         level: float | None = None,
+        at: At = None,
     ) -> Generator[replies.Event, None, None]:
         """Each summary, at first and whenever it changes, without end."""
-        return follow(self.connection, {**matching(match, tags), "names": _joined(names), "level": level})
+        return follow(self.connection, {**matching(match, tags), "names": _joined(names), "level": level, "at": at})
 
     def _ask(self, path: str, x: Any = None, **query: Any) -> Any:
         return self._call("GET", path, query=query | {"x": None if x is None else encode(by_name(x)).decode()})

@@ -5,7 +5,7 @@ import { curl } from "../curl.js";
 import { card, fillIfChanged, h, setText, table } from "../dom.js";
 import { NOTHING, number, percent, spell } from "../format.js";
 
-const SETTINGS = ["kind", "prior", "params", "half_life", "valid", "posterior"];
+const SETTINGS = ["kind", "prior", "params", "half_life", "window", "valid", "cumulative", "posterior"];
 const LONGEST_DEFINITION = 4000;
 
 export function details(name) {
@@ -40,7 +40,7 @@ export function details(name) {
     );
     element.firstChild.hidden = !rows.length;
     fillIfChanged(notes, summary.notes, () => summary.notes.map((note) => h("li", note)));
-    const given = SETTINGS.filter((key) => Object.keys(summary[key] ?? {}).length);
+    const given = SETTINGS.filter((key) => summary[key] === true || Object.keys(summary[key] ?? {}).length);
     const text = given
       .map((key) => `${key}: ${JSON.stringify(summary[key], null, 1).replace(/\n\s*/g, " ")}`)
       .join("\n");

@@ -55,7 +55,8 @@ function lastDetail(summary) {
   return isOdd(summary) ? `odd: tail ${chance(summary.last.tail)}, ${age}` : age;
 }
 
-function fading({ half_life: halfLife, total_weight: weight, n }) {
+function fading({ half_life: halfLife, window, total_weight: weight, n }) {
+  if (window) return `last ${duration(window.seconds)}, weight ${number(weight, 10)}`;
   if (!halfLife) return weight === n ? "" : `total weight ${number(weight)}`;
   const length = halfLife.seconds ? duration(halfLife.seconds) : `${number(halfLife.observations)} rows`;
   return `half-life ${length}, weight ${number(weight, 10)}`;

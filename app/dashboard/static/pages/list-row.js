@@ -38,7 +38,7 @@ export function listRow(name, { picked, onPick, onTag }) {
   }
 
   function showAge(silentSeconds) {
-    const age = secondsSince(summary.updated_at);
+    const age = secondsSince(summary.counted_at);
     const [tail, isSilent, when] = [isOdd(summary) && chance(summary.last.tail), age >= silentSeconds, ago(age)];
     fillIfChanged(state, [tail, isSilent, when], () => [
       tail && h("span.chip.odd", { title: `${tail} of readings are as extreme as the last` }, "odd"),

@@ -21,7 +21,7 @@ const HEADINGS = [
   "Estimate and 95% interval",
   "",
   ["n", ".number"],
-  ["Updated", ".number"],
+  ["Last row", ".number"],
 ];
 const KEY = [
   ["solid", "belief", "Estimate, 95%"],
