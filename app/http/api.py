@@ -1,9 +1,12 @@
 """The FastAPI application behind the gateway: every route but the hot ones, and the OpenAPI document."""
 
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
 from functools import cache, partial
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_offline import FastAPIOffline
@@ -12,6 +15,7 @@ from starlette.responses import Response
 from starlette.types import Lifespan
 
 from app import dashboard
+from app.engine.threads import is_question
 from app.errors import ServiceError
 from app.http.openapi import allowed_methods, describe_api
 from app.http.replies import Reply, problem, problem_of
@@ -20,6 +24,7 @@ from estimators.errors import EstimatorError
 
 _ROUTERS = [module.router for module in (estimators, questions, decisions, groups, views, templates, operations)]
 _MANUAL_FILES = "docs-files"
+_AT_ONCE = 4
 
 
 def create_api(lifespan: Lifespan[FastAPI]) -> FastAPI:
@@ -31,15 +36,27 @@ def create_api(lifespan: Lifespan[FastAPI]) -> FastAPI:
         static_url=f"/{_MANUAL_FILES}",
         lifespan=lifespan,
         redirect_slashes=False,
+        dependencies=[Depends(_few_at_once, scope="function")],
         exception_handlers=dict.fromkeys(
             (HTTPException, RequestValidationError, ServiceError, EstimatorError, Exception), _refuse
         ),
     )
+    api.state.places = defaultdict(partial(asyncio.Semaphore, _AT_ONCE))
     for router in (*_ROUTERS, dashboard.router):
         api.include_router(router)
     api.add_api_route("/docs", _manual)
     api.openapi = cache(partial(describe_api, api.version, _ROUTERS))  # type: ignore[method-assign]
     return api
+
+
+async def _few_at_once(request: Request) -> AsyncIterator[None]:
+    """Queues the questions about many estimators, route by route, since each holds all its rows until it ends."""
+    if not is_question.get() or request.path_params:
+        yield
+        return
+    # The service's own counters must not wait for scrapes of gauges.
+    async with request.app.state.places[request.scope["path"], bool(request.scope["query_string"])]:
+        yield
 
 
 async def _manual() -> Response:

@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -154,6 +155,19 @@ def test_streams_that_open_together_keep_to_their_limit_and_let_writes_through(s
     wait_until(lambda: is_idle(service), "the streams to end")
     with ask(service, f"GET /v1/events?match={prefix}.1") as stream:
         assert stream.recv(12) == b"HTTP/1.1 200"
+
+
+def test_many_tables_at_once_take_the_memory_of_a_few(service):
+    prefix = fresh()
+    ok(service.http.put(f"/v1/templates/{prefix}", json={"match": f"{prefix}.*", "kind": "gaussian"}))
+    ok(service.http.post("/v1/observations", json=[{"name": f"{prefix}.{k}", "value": k} for k in range(2000)]))
+
+    def read(count):
+        with ThreadPoolExecutor(count) as pool:
+            assert all(each.is_success for each in pool.map(service.http.get, [f"/v1/table?match={prefix}.*"] * count))
+
+    read(1)
+    assert peak_megabytes(service, lambda: read(60)) < 50
 
 
 @pytest.fixture(scope="module")
