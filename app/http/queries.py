@@ -113,5 +113,5 @@ def _parse(schema: type[BaseModel], query: bytes) -> BaseModel:
 
 
 def parse_query(schema: type[QueryType], query: bytes) -> QueryType:
-    """For the hot routes, whose senders repeat one query string."""
+    """Parses a query string, with a cache: senders to the hot routes repeat theirs."""
     return _parse(schema, query)  # type: ignore[return-value]
