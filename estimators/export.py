@@ -12,7 +12,6 @@ import numpy as np
 from estimators.errors import BadState, EstimatorError
 from estimators.last_row import from_stored, to_stored
 from estimators.model import AnyState, Model
-from estimators.pacing import then_rest
 from estimators.queries.summary import summarise
 from estimators.schema import validate
 from estimators.specification import Specification
@@ -54,7 +53,7 @@ def _from_plain(item_type: Any, item: Any) -> Any:
 
 def _as_json(item: Any) -> Any:
     """A state, or some of it, in JSON's types."""
-    return then_rest(msgspec.json.decode, msgspec.json.encode(item, enc_hook=_to_plain))
+    return msgspec.json.decode(msgspec.json.encode(item, enc_hook=_to_plain))
 
 
 def _read_number(numeral: str) -> float:
@@ -64,11 +63,11 @@ def _read_number(numeral: str) -> float:
 def _checksum(document: dict[str, Any]) -> str:
     # Tools that pass JSON on may reorder keys and write 1.0 as 1 and −0.0 as 0.
     try:
-        text = then_rest(json.dumps, {**document, "checksum": None})
+        text = json.dumps({**document, "checksum": None})
     except (TypeError, ValueError, RecursionError):
         raise BadState("this is not an exported state: that is plain JSON") from None
     data = json.loads(text, parse_int=_read_number, parse_float=_read_number)
-    return blake2b(then_rest(json.dumps, data, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return blake2b(json.dumps(data, sort_keys=True).encode(), digest_size=16).hexdigest()
 
 
 def version(model: Model, state: AnyState) -> float:

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from scipy import special
 
 from estimators.distributions.base import Ordered
+from estimators.distributions.newton import rising_root
 from estimators.distributions.positive import Beta
-from estimators.fits.newton import rising_root
 from estimators.numeric import Array, Numbers
 
 _LOGITS = -700.0, 36.0

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from scipy import special
 
 from estimators.distributions.base import Ordered, where
+from estimators.distributions.bessel import length_of, shortfall_of
+from estimators.distributions.newton import rising_root
 from estimators.distributions.real import StudentT
-from estimators.fits.concentration import length_of, shortfall_of
-from estimators.fits.newton import rising_root
 from estimators.numeric import EPSILON, Array, Numbers
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)

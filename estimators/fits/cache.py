@@ -1,10 +1,12 @@
 """What has been worked out from samples, kept so that polling and prediction do not repeat it."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from hashlib import blake2b
+from operator import itemgetter
 from threading import Lock
 from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 from estimators.packing import pack
 from estimators.statistics.sample import Points, Sample
@@ -15,27 +17,21 @@ _OVERHEAD = 256
 
 
 class Cache:
-    """Drops the least recently used results beyond a budget in floats. Safe across threads."""
+    """The most recently used results, up to a budget in floats. It is safe across threads."""
 
     def __init__(self, budget: int) -> None:
-        self._room = budget
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(budget, getsizeof=itemgetter(1))
         self._lock = Lock()
 
     def get(self, key: Hashable, floats: int, work_out: Callable[[], Result]) -> Result:
         with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
-                found: Result = self._entries[key][0]
-                return found
-        # Outside the lock, so that a long fit holds up no other. Two threads may both do it, with the same result.
-        result = work_out()
-        with self._lock:
-            if key not in self._entries:
-                self._entries[key] = result, floats + _OVERHEAD
-                self._room -= floats + _OVERHEAD
-            while self._room < 0:
-                self._room += self._entries.popitem(last=False)[1][1]
+            entry = self._entries.get(key)
+        if entry is None:
+            # Outside the lock, so that a long fit holds up no other. Two threads may both do it, to the same result.
+            entry = work_out(), min(floats + _OVERHEAD, int(self._entries.maxsize))
+            with self._lock:
+                self._entries[key] = entry
+        result: Result = entry[0]
         return result
 
 

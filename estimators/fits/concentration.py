@@ -1,38 +1,17 @@
-"""The von Mises concentration κ. A(κ) = I₁(κ) / I₀(κ) is the resultant length that it gives."""
+"""The von Mises concentration κ: its fit to a resultant length, and its posterior."""
 
 import math
 
 import numpy as np
 from scipy import special
 
-from estimators.distributions.base import where
+from estimators.distributions.bessel import length_of, shortfall_of, spread_of
 from estimators.distributions.tabulated import Tabulated
 from estimators.numeric import Numbers
 
-_LARGE = 2000.0
-"""From here on, series in 1/κ have more digits than differences of Bessel functions."""
 _GRID = np.linspace(0.0, 1.0, 400)
 _REACH = 9.0
 """Of the table, in standard errors."""
-
-
-def length_of(concentration: Numbers) -> Numbers:
-    return special.i1e(concentration) / special.i0e(concentration)
-
-
-def shortfall_of(concentration: Numbers) -> Numbers:
-    """1 − A(κ)."""
-    inverse = 1 / np.maximum(concentration, _LARGE)
-    series = inverse * (1 / 2 + inverse * (1 / 8 + inverse * (1 / 8 + inverse * 25 / 128)))
-    return where(concentration < _LARGE, 1 - length_of(concentration), series)
-
-
-def spread_of(concentration: Numbers) -> Numbers:
-    """The root of A′(κ): the sd of one angle's cosine about the mean direction."""
-    inverse, small = 1 / np.maximum(concentration, _LARGE), np.maximum(concentration, 1e-100)
-    series = inverse * np.sqrt(1 / 2 + inverse * (1 / 4 + inverse * 3 / 8))
-    length = length_of(small)
-    return where(concentration < _LARGE, np.sqrt(abs(1 - length * length - length / small)), series)
 
 
 def fit_concentration(length: float, shortfall: float) -> float:

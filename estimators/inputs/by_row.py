@@ -1,19 +1,19 @@
 """Reading rows one at a time. This way takes any input, and says what is wrong with a row."""
 
 import math
+from collections.abc import Set
 from itertools import repeat
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from estimators.errors import BadRow, BadSpecification
-from estimators.inputs.fields import TIME, Features, Number, Vector
+from estimators.inputs.fields import TIME, Features, Field, Number, Vector
 from estimators.inputs.layouts import is_positional, with_names, with_size, with_width
 from estimators.inputs.observations import LeftOut, Observations, Reading
 from estimators.inputs.rows import Column, ColumnSet, Rows
 from estimators.inputs.times import read_time
-from estimators.kinds.base import Capability, Kind, require
-from estimators.numeric import LARGEST
+from estimators.numeric import LARGEST, everywhere
 from estimators.specification import Valid
 from estimators.state import Layout
 
@@ -21,8 +21,23 @@ MAX_WEIGHT = 1e18
 WEIGHT = Number("weight")
 
 
+class Readable(Protocol):
+    """What a reader needs to know of a kind."""
+
+    name: ClassVar[str]
+    value: Field
+    extra: Number | Features | None
+
+    @property
+    def capabilities(self) -> Set[str]: ...
+
+    def check(self, value: Any, extra: Any) -> None: ...
+
+
 class RowReader:
-    def __init__(self, kind: Kind[Any], valid: Valid | None = None, cumulative: bool = False) -> None:
+    """Checks rows against a kind's fields and an estimator's settings."""
+
+    def __init__(self, kind: Readable, valid: Valid | None = None, cumulative: bool = False) -> None:
         if valid and not kind.value.numeric:
             raise BadSpecification(f"valid: bounds apply to numbers, and {kind.name} takes labels")
         self.kind, self.cumulative, self.check = kind, cumulative, kind.check
@@ -42,7 +57,8 @@ class RowReader:
             self.extra = Number("trials") if name == "trials" else None
 
         def check(value: Any, extra: Any) -> None:
-            require(value >= 0, "value", value, "a running total, which is at least 0")
+            if not everywhere(value >= 0):
+                raise BadRow("value", "is below 0, which a running total cannot be")
             if name == "trials" and extra is None:
                 raise BadRow("trials", "is not given; with `cumulative` it is the running total of trials")
             if name in ("trials", "exposure"):
@@ -108,7 +124,7 @@ class RowReader:
     def check_weights(self, least: float, most: float) -> None:
         if not 0 <= least <= most <= MAX_WEIGHT:
             raise BadRow("weight", f"{least:g} is not from 0 to {MAX_WEIGHT:g}")
-        if not least == most == 1 and Capability.WEIGHTS not in self.kind.capabilities:
+        if not least == most == 1 and "weights" not in self.kind.capabilities:
             raise BadRow("weight", f"{self.kind.name} takes no weights: each row is one step")
 
     def extra_column(self, rows: Rows) -> Column | None:
@@ -166,7 +182,7 @@ class RowReader:
     def _read_correction(
         self, layout: Layout, value: Any, extra: Any, weight: Any, replaced: Any
     ) -> tuple[Layout, Any, Any, float] | LeftOut:
-        if Capability.RETRACT not in self.kind.capabilities:
+        if "retract" not in self.kind.capabilities:
             raise BadRow("replaces", f"{self.kind.name} cannot take a row back")
         if self.cumulative:
             raise BadRow("replaces", "a running total cannot be taken back; send a later one")

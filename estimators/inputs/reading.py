@@ -9,13 +9,12 @@ import numpy as np
 
 from estimators.errors import BadRow
 from estimators.inputs.by_column import read_columns
-from estimators.inputs.by_row import RowReader
+from estimators.inputs.by_row import Readable, RowReader
 from estimators.inputs.fields import TIME
 from estimators.inputs.layouts import with_size
 from estimators.inputs.observations import LeftOut, Observations, Reading
 from estimators.inputs.rows import Rows
 from estimators.inputs.times import MAX_SECONDS_FAST, held_back, read_time, without_blanks
-from estimators.kinds.base import Kind
 from estimators.specification import Valid
 from estimators.state import Layout
 
@@ -26,7 +25,7 @@ FEW_ROWS = 4
 
 
 class Reader(RowReader):
-    def __init__(self, kind: Kind[Any], valid: Valid | None, cumulative: bool, memory: float | None) -> None:
+    def __init__(self, kind: Readable, valid: Valid | None, cumulative: bool, memory: float | None) -> None:
         """`memory` is the seconds of a half-life or a window."""
         super().__init__(kind, valid, cumulative)
         self._slack = min(1.0, (memory or 100.0) / 100)

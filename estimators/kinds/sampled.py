@@ -113,3 +113,6 @@ class OnSample(Kind[Sample]):
 
     def notes(self, statistic: Sample) -> list[str]:
         return sample_notes(statistic)
+
+    def effort(self, statistic: Sample) -> float:
+        return 2500.0 + statistic.width * (1500 + 10 * statistic.held)

@@ -15,7 +15,7 @@ from estimators.estimate import Estimate
 from estimators.fits.cache import FITS, fingerprint, points_of
 from estimators.fits.leading import leading_of
 from estimators.fits.mixture import MixtureFit, explains, fit_mixture, mixture_effort
-from estimators.fits.mixture_errors import MAX_PARAMETERS, MixtureErrors, mixture_errors
+from estimators.fits.mixture_errors import MixtureErrors, mixture_errors
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent, constant
 from estimators.schema import Whole
 from estimators.statistics.sample import Sample
@@ -157,11 +157,5 @@ class GaussianMixture(OnSample):
         collapsed = "a component has collapsed onto tied, collinear or lone rows, so its width is the variance floor's"
         return [*super().notes(statistic), collapsed]
 
-    def _tail_effort(self, length: int) -> float:
-        count = self.params.components
-        return 1000 + max(8192, 2048 * count) * count * (0.02 + 0.005 * length)
-
     def effort(self, statistic: Sample) -> float:
-        rows, length, count = statistic.held, statistic.width, self.params.components
-        errors = rows * min(count * (length + 1) ** 2, MAX_PARAMETERS) * 0.05
-        return 2 * mixture_effort(rows, length, count) + self._tail_effort(length) + errors + 1500 * length
+        return super().effort(statistic) + 2 * mixture_effort(statistic.held, statistic.width, self.params.components)

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, NEEDS_TWO, Distribution, Undefined
 from estimators.distributions.blend import BOX, GAUSSIAN
-from estimators.distributions.kernels import Kernels, VectorKernels, reference_count
+from estimators.distributions.kernels import Kernels, VectorKernels
 from estimators.distributions.real import PointMass
 from estimators.distributions.weighted import mean_and_sd
 from estimators.estimate import Estimate
@@ -118,14 +118,3 @@ class KernelDensity(OnSample):
 
         leading = ARRANGEMENTS.get((repr(self.params), size, rows.key), 4 * floats_in(sample) + 10_000, arrange)
         return leading if np.allclose(leading.bandwidths, bandwidths, 0.05, 0.0) else None
-
-    def _tail_effort(self, sample: Sample) -> float:
-        rows, length = max(sample.held, 1), sample.width
-        if not sample.of_vectors:
-            return 1500 + 0.5 * rows
-        return 3000 + rows * (0.3 * length + reference_count(rows, length) * (0.012 + 0.0007 * length))
-
-    def effort(self, statistic: Sample) -> float:
-        return self._tail_effort(statistic) + statistic.width * (
-            1500 + statistic.held * (3.0 if statistic.of_vectors else 15.0)
-        )

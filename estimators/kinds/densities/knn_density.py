@@ -66,6 +66,3 @@ class KnnDensity(OnSample):
         if not isinstance(around, Neighbourhood):
             return around
         return (VectorNeighbours if statistic.of_vectors else Neighbours)(around, neighbours, total)
-
-    def effort(self, statistic: Sample) -> float:
-        return 300 + statistic.width * (400 + 0.3 * statistic.held)

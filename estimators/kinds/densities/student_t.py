@@ -10,7 +10,7 @@ from estimators.distributions.real import PointMass, student_t
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
 from estimators.fits.cache import FITS, fingerprint, points_of
-from estimators.fits.student_t import MAX_STEPS, Collapse, StudentFit, fit_student_t
+from estimators.fits.student_t import Collapse, StudentFit, fit_student_t
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent
 from estimators.numeric import LARGEST, Array
 from estimators.statistics.sample import Sample
@@ -93,14 +93,6 @@ class StudentT(OnSample):
         fit = self._fit(statistic)[0]
         dragged = "location: far-out rows are too many for this `dof` and drag the fit; lower it, or set `valid`"
         return super().notes(statistic) + [dragged] * (isinstance(fit, StudentFit) and fit.is_dragged)
-
-    def _effort(self, sample: Sample, steps: int) -> float:
-        rows, length = sample.held, sample.width
-        step = 70 + length**2 / 5 + rows * (0.01 + 0.012 * length)
-        return 500 + steps * step + rows * (0.2 * length + length**4 / 30_000) + length**6 / 10_000
-
-    def effort(self, statistic: Sample) -> float:
-        return self._effort(statistic, MAX_STEPS)
 
 
 def _underflows(fit: StudentFit) -> bool:

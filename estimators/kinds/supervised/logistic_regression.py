@@ -9,6 +9,7 @@ from estimators.distributions.counting import Bernoulli
 from estimators.distributions.transformed import LogitNormal
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
+from estimators.fits.outcomes import Fit, Outcomes
 from estimators.fits.recent import keep_recent
 from estimators.inputs.fields import Features, Number
 from estimators.kinds.base import EVERYTHING, Capability, Kind, Nothing, require
@@ -20,7 +21,6 @@ from estimators.kinds.supervised.shared import (
 )
 from estimators.numeric import Array, Numbers
 from estimators.state import Layout
-from estimators.statistics.outcomes import Fit, Outcomes
 
 _LARGEST_FEATURE = 1e140
 """Rows wait in a block before their squares are summed, so each must be safe there at any weight."""

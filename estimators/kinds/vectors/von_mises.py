@@ -5,11 +5,12 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, NEEDS_TWO, Distribution, Undefined
+from estimators.distributions.bessel import length_of
 from estimators.distributions.circular import FixedAngle, MeanDirection, VonMises, wrap
 from estimators.distributions.real import PointMass
 from estimators.distributions.tabulated import Tabulated
 from estimators.estimate import Estimate
-from estimators.fits.concentration import chance_if_uniform, concentration_posterior, fit_concentration, length_of
+from estimators.fits.concentration import chance_if_uniform, concentration_posterior, fit_concentration
 from estimators.kinds.base import Kind, Nothing
 from estimators.numeric import LARGEST, Array, Numbers
 from estimators.schema import Schema

@@ -1,4 +1,4 @@
-"""Yes-or-no outcomes with their features, in bounded memory.
+"""Yes-or-no outcomes with their features, in bounded memory: a statistic that has to fit as it goes.
 
 Rows gather in a block. When it fills, the model is fitted, and those that a quadratic about that fit
 suits best are folded into one. The rest, such as outliers, rare features and rows near the boundary, are kept as they
