@@ -58,7 +58,7 @@ class Forgetting:
         return add(state, None, weights)
 
     def holding(self, state: AnyState, weight: float, time: float) -> tuple[AnyState, float]:
-        """For a row counted earlier: the state with that row in its statistic, and what the row weighs there."""
+        """The state with an earlier row in its statistic, and what that row weighs there."""
         return state, weight
 
     def predicting(self, state: AnyState | Before[Any], time: float) -> Any:

@@ -69,7 +69,7 @@ def encode_specification(specification: dict[str, Any]) -> str:
 
 
 class Model:
-    """Immutable, and shared by all estimators with one specification."""
+    """A kind with its settings. It is immutable, and shared by all estimators with one specification."""
 
     def __init__(self, specification: Specification) -> None:
         self.kind = kind = _make_kind(specification)

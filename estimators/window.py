@@ -134,7 +134,7 @@ class SlidingWindow(Forgetting):
         return self._placed(state, [*self._parts(state), *self._parts(other)], clock)
 
     def adopt(self, state: AnyState, previous: Forgetting) -> AnyState:
-        """Rows whose times are no longer known count as being of the newest time."""
+        """The state in this window's panes. Rows whose times are not known count as being of the newest time."""
         assert state.clock is not None
         if isinstance(previous, SlidingWindow):
             return self._placed(state, previous._parts(state), state.clock)

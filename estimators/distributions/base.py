@@ -52,7 +52,7 @@ class Distribution(ABC):
 
     @abstractmethod
     def log_density(self, value: Any) -> Numbers:
-        """Of the mass, if discrete."""
+        """The log of the density or, if it is discrete, of the mass."""
 
     @abstractmethod
     def tail(self, value: Any) -> Numbers:
@@ -75,7 +75,7 @@ class Distribution(ABC):
         return {}
 
     def given(self, value: Array) -> "tuple[Distribution, Distribution]":
-        """For a vector with NaN in the entries asked for: all entries given the others, and the others' marginal."""
+        """All entries given the known ones, and the known ones' marginal. `value` has NaN for the unknown."""
         raise Unanswerable(f"a {self.family} prediction cannot fill in entries; give the whole `value`")
 
     def efforts(self) -> tuple[float, float]:
@@ -83,7 +83,7 @@ class Distribution(ABC):
         return 0.0, 0.0
 
     def entries_shape(self) -> tuple[int, ...]:
-        """Empty for a single number or a label."""
+        """The shape of one value: empty for a single number or a label."""
         return np.shape(self.moments()[0])
 
     def entry(self, index: tuple[int, ...]) -> "Ordered":
@@ -131,7 +131,7 @@ class Ordered(Distribution):
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
     def places(self, count: int) -> Array:
-        """Spaced half evenly and half by mass, so that both a narrow peak and a long tail show."""
+        """Places to plot, spaced half evenly and half by mass, so that a narrow peak and a long tail show."""
         quantiles = np.nan_to_num(self.quantile(_PLOTTED), posinf=1e300, neginf=-1e300)
         # A heavy tail is cut where it would squeeze the bulk into a sliver.
         reach = (quantiles[-3] - quantiles[2]) / 2

@@ -50,7 +50,7 @@ class BetaBinomial(Counting):
         return _beta_binomial_cdf(self.beta, self.alpha, self.trials, self.trials - count - 1)[()]
 
     def tail(self, value: Numbers) -> Numbers:
-        """Only the side away from the mean is summed, since the other follows from it."""
+        """Twice the nearer tail. Only the side away from the mean is summed, since the other follows from it."""
         low = value * (self.alpha + self.beta) <= self.trials * self.alpha
         own, other = where(low, self.alpha, self.beta), where(low, self.beta, self.alpha)
         side = _beta_binomial_cdf(own, other, self.trials, np.floor(where(low, value, self.trials - value)))

@@ -47,7 +47,7 @@ BOX = Shape(
 
 
 def log_sum(terms: Array) -> Numbers:
-    """Along the last axis. SciPy's logsumexp takes several times as long."""
+    """Log-sum-exp along the last axis. SciPy's takes several times as long."""
     top = np.maximum(terms.max(axis=-1), -1e308)
     return top + np.log(np.exp(terms - top[..., None]).sum(axis=-1))
 

@@ -94,7 +94,7 @@ class Circular(Ordered):
         return wrap(self.direction - reach, self.period), wrap(self.direction + reach, self.period)
 
     def places(self, count: int) -> Array:
-        """Half around the whole circle, and half where the mass is."""
+        """Places to plot: half around the whole circle, and half where the mass is."""
         near = np.linspace(-1, 1, count // 2) * self._offset_with(1e-4) * self.radian
         around = np.linspace(0, self.period, count - len(near), endpoint=False)
         return np.concatenate([around, wrap(self.direction + near, self.period)])

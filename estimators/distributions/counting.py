@@ -139,7 +139,7 @@ class NegativeBinomial(Counting):
         return log_multiset(self.shape, count) - self.shape * np.log1p(odds) - special.xlog1py(count, 1 / odds)
 
     def _shares(self) -> tuple[Numbers, Numbers]:
-        """Of the exposure so far, and of the new."""
+        """The shares of the exposure so far, and of the new."""
         total = self.rate + self.exposure
         return self.rate / total, self.exposure / total
 

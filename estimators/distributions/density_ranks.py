@@ -44,7 +44,7 @@ class SmoothRanks:
 
 
 class SteppedRanks:
-    """For a density that is flat in places, where ties count."""
+    """Tails by rank, for a density that is flat in places, where ties count."""
 
     def __init__(self, log_densities: Array, masses: Array) -> None:
         order = log_densities.argsort()

@@ -32,7 +32,7 @@ class Ellipsoid:
         return whitened
 
     def inverse(self) -> Array:
-        """Of a matrix that `is_full`."""
+        """The inverse of a matrix that `is_full`."""
         root = self.axes / np.sqrt(self.variances) / self.units[:, None]
         inverse: Array = root @ root.T
         return inverse

@@ -21,7 +21,7 @@ _MAX_DENSITY_BINS = 100
 
 @dataclass(eq=False)
 class Empirical(Ordered):
-    """Each value is a step of the cdf or, where it is the mean of a cluster, the middle of a ramp."""
+    """A distribution of weighted values. Each is a step of the cdf or, as a cluster's mean, the middle of a ramp."""
 
     family = "empirical"
     values: Array

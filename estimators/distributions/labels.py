@@ -39,14 +39,14 @@ class Categorical(Distribution):
         return np.log(self.by_label.get(value, self.unseen or 0.0)) if isinstance(value, str) else np.nan
 
     def tail(self, value: Any) -> Any:
-        """Each unseen label on its own is less probable than any seen one. Counts have no tail."""
+        """The mass of the labels that are no likelier. An unseen one is rarer than any seen; counts have no tail."""
         if not isinstance(value, str):
             return np.nan
         rarer = self.probabilities <= self.by_label.get(value, 0.0) * _TIE
         return min(1.0, self.probabilities[rarer].sum() + (self.unseen or 0.0))
 
     def sample(self, rng: Generator, count: int) -> Any:
-        """None stands for an unseen label."""
+        """Draws of labels. None stands for an unseen label."""
         chances = np.append(self.probabilities, self.unseen or 0.0)
         outcomes = [*self.labels, None]
         return [outcomes[index] for index in rng.choice(len(outcomes), count, p=chances / chances.sum())]

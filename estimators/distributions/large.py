@@ -63,7 +63,7 @@ def log_poisson(count: Numbers, mean: Numbers) -> Numbers:
 
 
 def _binomial_deviance(hits: Numbers, misses: Numbers, share: Numbers, rest: Numbers) -> tuple[Numbers, Numbers]:
-    """With the hits expected less those seen."""
+    """The binomial deviance, and the hits expected less those seen."""
     total = hits + misses
     gap = misses * share - hits * rest
     return _deviance(hits, total * share, gap) + _deviance(misses, total * rest, -gap), gap

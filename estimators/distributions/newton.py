@@ -12,7 +12,7 @@ _MAX_STEPS = 100
 def rising_root(
     function: Callable[[Numbers], tuple[Numbers, Numbers]], low: Numbers, high: Numbers, start: Numbers
 ) -> Numbers:
-    """Where `function`, which gives a value and a slope, is 0. A step that leaves the bracket halves it instead."""
+    """The root of `function`, which gives a value and a slope. A step that leaves the bracket halves it instead."""
     place = start
     for _ in range(_MAX_STEPS):
         value, slope = function(place)

@@ -95,7 +95,7 @@ class Exponential(Gamma):
 
 @dataclass(eq=False)
 class InverseGamma(Ordered):
-    """Of 1/X, where X is Gamma with this shape and with `scale` as its rate."""
+    """The distribution of 1/X, where X is Gamma with this shape and with `scale` as its rate."""
 
     family = "inverse_gamma"
     shape: Numbers

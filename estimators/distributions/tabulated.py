@@ -12,7 +12,7 @@ from estimators.numeric import Array, Numbers
 
 @dataclass(eq=False)
 class Tabulated(Ordered):
-    """At the rising `values`, its cdf is a standard Gaussian's at `scores`, which are interpolated between them."""
+    """A distribution from a table: its cdf at `values` is a standard Gaussian's at `scores`, interpolated between."""
 
     family = "tabulated"
     values: Array

@@ -22,7 +22,7 @@ _LOGIT_WEIGHTS = _STEP * special.expit(_LOGITS) * special.expit(-_LOGITS)
 
 @dataclass(eq=False)
 class ScaledInverseChi(Ordered):
-    """Of a Gaussian's standard deviation, where the residuals' is `scale`."""
+    """The posterior of a Gaussian's standard deviation, where the residuals' is `scale`."""
 
     family = "scaled_inverse_chi"
     dof: Numbers
@@ -30,7 +30,7 @@ class ScaledInverseChi(Ordered):
 
     @property
     def _variance(self) -> InverseGamma:
-        """In units of the scale's square."""
+        """The variance's distribution, in units of the scale's square."""
         return InverseGamma(self.dof / 2, self.dof / 2)
 
     def _square(self, value: Numbers) -> Numbers:
@@ -73,7 +73,7 @@ def _mean_share(mean: float, sd: float) -> float:
 
 @dataclass(eq=False)
 class LogitNormal(Ordered):
-    """Of one probability whose logit is Gaussian."""
+    """The distribution of a probability whose logit is Gaussian."""
 
     family = "logit_normal"
     location: float

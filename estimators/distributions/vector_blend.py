@@ -31,7 +31,7 @@ class VectorBlend(Distribution):
 
     @abstractmethod
     def _log_terms(self, values: Array) -> Array:
-        """For each row of the entries that vary: each component's weight times its density."""
+        """The log of each component's weight times its density, for each row of the entries that vary."""
 
     @abstractmethod
     def _make_ranks(self) -> SmoothRanks | SteppedRanks: ...

@@ -16,7 +16,7 @@ _REFERENCES = 8192
 
 
 def factored(covariances: Array) -> tuple[Array, Array, Array]:
-    """Of a stack of covariances: the Cholesky factors, their inverses, and the logarithms of their determinants."""
+    """The Cholesky factors of a stack of covariances, their inverses, and the logarithms of their determinants."""
     spreads = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
     if spreads.shape[-1] == 1:
         return spreads[..., None], 1 / spreads[..., None], np.log(spreads[..., 0])

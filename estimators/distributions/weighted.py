@@ -6,7 +6,7 @@ from estimators.numeric import Array, Numbers
 
 
 def mean_and_sd(values: Array, shares: Array, own_sds: Numbers = 0.0) -> tuple[Numbers, Numbers]:
-    """Along the first axis, of values that may each have a spread of their own. Nothing is squared in its own units."""
+    """The mean and sd along the first axis, of values that may each have a spread. It does not overflow."""
     start = values[shares.argmax()]
     gaps = values - start
     step = shares @ gaps

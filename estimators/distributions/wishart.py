@@ -98,7 +98,7 @@ def _bounds(matrix: Array) -> Array:
 
 @dataclass
 class Wishart:
-    """Of a precision matrix. It is held by the inverse of Bishop's W, which exists even where the data is flat."""
+    """The posterior of a precision matrix. It holds the inverse of Bishop's W, which exists even for flat data."""
 
     scatter: Array
     dof: float
@@ -114,7 +114,7 @@ class Wishart:
 
     @property
     def marginal_dof(self) -> float:
-        """Of a variance, and of the Student-t that this precision gives. The distribution is proper above 0."""
+        """The degrees of freedom of a variance, and of this precision's Student-t. It is proper above 0."""
         return self.dof - len(self.scatter) + 1
 
     def precisions(self) -> Ordered:

@@ -42,7 +42,7 @@ ARRANGEMENTS = Cache(6_000_000)
 
 
 def fingerprint(sample: Sample) -> bytes:
-    """Of the content that `Sample.points` depends on, so it is the same after fading or a trip through a store."""
+    """A digest of what `Sample.points` depends on. It is the same after fading, or a trip through a store."""
     return blake2b(pack((sample.capacity, sample.width, sample.of_vectors, sample.settled), {})).digest()
 
 

@@ -27,7 +27,7 @@ def fit_concentration(length: float, shortfall: float) -> float:
 
 
 def concentration_posterior(weight: float, length: float, shortfall: float, fitted: float) -> Tabulated:
-    """With the direction integrated out and the reference prior √A′(κ); chi-square for concentrated angles.
+    """The posterior of κ under the reference prior √A′(κ), with the direction integrated out.
 
     Tabulated in log(1 + κ), by summing the slope of the log-likelihood, whose values would cancel at large weights.
     """
@@ -50,5 +50,5 @@ def _running_integral(heights: Numbers, places: Numbers) -> Numbers:
 
 
 def chance_if_uniform(weight: float, shortfall: float, fitted: float) -> float:
-    """Roughly that of so long a resultant from uniform angles: Rayleigh's test, in its likelihood-ratio form."""
+    """The rough chance of so long a resultant from uniform angles: Rayleigh's test, as a likelihood ratio."""
     return math.exp((weight - 1) * min(fitted * shortfall + math.log(special.i0e(fitted)), 0.0))

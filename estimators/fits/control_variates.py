@@ -15,7 +15,7 @@ _LEAST_A_TERM = 16
 
 @dataclass(slots=True)
 class ControlVariates:
-    """They need no outcomes, since a quadratic errs alike for both."""
+    """Sample rows that correct the quadratic. Its error is the same for either outcome, so they keep none."""
 
     terms: Array
     logits: Array

@@ -11,7 +11,7 @@ from estimators.statistics.triangular import lengths
 
 
 def _shortage(dof: Array, width: int) -> Array:
-    """From 1 with no data to 0 at twice the rows that a covariance of this width needs."""
+    """How short of data a covariance is: 1 with none, and 0 at twice the rows that its width needs."""
     return np.clip(1 - dof / (2 * width + 2), 0.0, 1.0)
 
 
@@ -77,7 +77,7 @@ class Discriminant:
         return chances / float(chances.sum())
 
     def _log_likelihoods(self, place: Array) -> Array:
-        """Up to a constant."""
+        """Each class's log likelihood, up to a constant."""
         gaps, found = place - self.gaps, self.volumes
         if self.covariance == "shared":
             # Against the nearest class, since far from the data the squared distances agree in all their digits.
@@ -93,7 +93,7 @@ class Discriminant:
         return halves
 
     def logistic(self) -> tuple[Array, Array]:
-        """Of the second of two classes with a shared covariance: the coefficients, and a root of their covariance.
+        """The logistic coefficients for the second of two classes that share a covariance, and a root of theirs.
 
         That is the large-sample one of Efron (1975), built from the independent errors in each class's mean, in the
         covariance and in the classes' shares.

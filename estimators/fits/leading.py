@@ -20,7 +20,10 @@ class Leading:
 
 
 def leading_of(sample: Sample, steps: int) -> Leading | None:
-    """It changes `steps` times, a power of 2, while the rows double. None where it would not be much like the whole."""
+    """The first rows of a sample, or None where they would not be much like the whole.
+
+    They change `steps` times, a power of 2, while the rows double.
+    """
     points = points_of(sample)
     count = len(points.shares) & -(1 << max(len(points.shares).bit_length() - steps.bit_length(), 0))
     values, kept = points.values[:count], points.shares[:count].sum()

@@ -52,7 +52,7 @@ class LeastSquares:
         return shift_matrix(origin, self.degree)[self.first :, self.first :]
 
     def coefficients(self) -> tuple[Array, Array]:
-        """Of the features as they were given, with a root of their covariance. Needs `is_full`."""
+        """The coefficients of the features as given, and a root of their covariance. Needs `is_full`."""
         shift = self._shift(self.origin)
         return shift[:-1, :-1] @ self.solution - shift[:-1, -1], shift[:-1, :-1] @ self.root
 

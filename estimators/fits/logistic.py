@@ -87,7 +87,7 @@ def _value_of(form: Array, coefficients: Array) -> float:
 
 
 def find_mode(terms: Array, signs: Array, weights: Array, form: Array, start: Array) -> Posterior:
-    """By damped Newton steps. `signs` are 1 and −1 for the outcomes."""
+    """The posterior at its mode, found by damped Newton steps. `signs` are 1 and −1 for the outcomes."""
     size, signed = len(start), terms * signs[:, None]
     form = form.copy()
     form[0, 0] += INTERCEPT_SD**-2

@@ -26,7 +26,7 @@ _RIDGE = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """Each array may have a first axis of runs."""
+    """A mixture's weights, means and covariances. Each array may have a first axis of runs."""
 
     weights: Array
     means: Array
@@ -107,7 +107,7 @@ class _Problem:
         self.columns, self.shares, self.floors = columns, shares, floors
 
     def starts(self, medians: Array, spreads: Array, count: int, wanted: int) -> list[Components]:
-        """Empty if too few points differ."""
+        """Starting points for EM; none if too few points differ."""
         units = moments_without_faults(self.columns.T, self.shares)[1], spreads
         rng, runs = np.random.default_rng(0), []
         for start in range(wanted if count > 1 else 1):
@@ -119,7 +119,7 @@ class _Problem:
         return runs
 
     def _start_with_core(self, centre: Array, units: Array, count: int, rng: Generator) -> Components | None:
-        """One component takes the rows nearest the centre, since seeds alone never find a spike within a wider mode."""
+        """A start with one component on the rows nearest the centre. Seeds alone miss a spike within a wider mode."""
         squares = (((self.columns.T - centre) / units) ** 2).sum(axis=1)
         core = self.shares * (squares <= quantile_of(squares, self.shares, 0.25) * (1 + 1e-9))
         if not core.any() or (seeded := self._seeded(self.shares - core, units, count - 1, rng)) is None:
@@ -163,7 +163,7 @@ class _Problem:
         return [found[index] for index in behind.argsort(kind="stable")]
 
     def _climb(self, runs: Components, steps: int, tolerance: float) -> tuple[Components, Array]:
-        """With Nesterov's momentum on what each component owns, as plain EM crawls where components overlap."""
+        """EM, with Nesterov's momentum on the responsibilities, as plain EM crawls where components overlap."""
         gaps = self.columns - runs.means[..., None]
         previous, rising, owned_before = np.full(len(gaps), -np.inf), np.zeros(len(gaps)), np.zeros(1)
         for step in range(steps):

@@ -16,7 +16,7 @@ _MAX_INFLATION = 4.0
 
 @dataclass(frozen=True, eq=False)
 class MixtureErrors:
-    """From one observation."""
+    """The standard errors of a mixture's parameters, from one observation."""
 
     weights: Array
     means: Array

@@ -96,7 +96,7 @@ def _reweighted(rows: Array, factor: float, columns: int = 1) -> Array:
 
 
 def _drawn_in(features: Array, earlier: DiagonalMoments) -> Array:
-    """With outliers moved to about a dozen standard deviations, so that one cannot set the prior's scale."""
+    """The features with outliers moved to about a dozen sds, so that one cannot set the prior's scale."""
     if len(features) >= 5:
         trimmed = max(len(features) // 8, 1)
         low, high = np.sort(features, axis=0)[[trimmed, -1 - trimmed]]
@@ -127,7 +127,7 @@ class Outcomes(Statistic, frozen=True):
 
     @property
     def fitted_rows(self) -> int:
-        """Those that a fit goes through one by one."""
+        """How many rows a fit goes through one by one."""
         return self.held + (len(self.folded.kept.content) if self.folded else 0)
 
     def add(self, rows: Array) -> "Outcomes":
@@ -147,7 +147,7 @@ class Outcomes(Statistic, frozen=True):
         return Frame(moments.mean * self.intercept, spread * (spread > _NO_SPREAD), self.intercept)
 
     def fit(self) -> Fit | None:
-        """None while there is no data."""
+        """The fit, or None while there is no data."""
         own = self if self.scale == 1 else self._rescaled(1.0)
         rows, folded = own._rows(), own.folded
         moments = folded.moments if folded else DiagonalMoments()

@@ -26,7 +26,7 @@ class _Same:
 
 
 def keep_recent(fit: Callable[[Owner, Source], Fit]) -> Callable[[Owner, Source], Fit]:
-    """For a kind's method whose one argument is a statistic."""
+    """Caches a kind's method whose one argument is a statistic."""
 
     @lru_cache(maxsize=_KEPT)
     def kept(owner: _Same, source: _Same) -> Fit:

@@ -104,7 +104,7 @@ def _head_start(rows: Array, shares: Array, dof: float) -> tuple[Array, Array, A
 
 
 def _errors(whitened: Array, directions: Array, shares: Array, dof: float) -> tuple[Array, Array]:
-    """In units of the scales: Huber's sandwich, for the location and the upper triangle of the whitened shape."""
+    """Huber's sandwich errors of the location and the whitened shape's upper triangle, in units of the scales."""
     rank, length = directions.shape
     first, second = np.triu_indices(rank)
     pulls = (dof + rank) / (dof + np.einsum("nd,nd->n", whitened, whitened))

@@ -15,7 +15,7 @@ _TEMPORAL = (datetime, timedelta, np.datetime64, np.timedelta64)
 
 
 def builtins(data: Any) -> Any:
-    """With lists for tuples and arrays, and Python's numbers for NumPy's."""
+    """The same data with lists for tuples and arrays, and Python's numbers for NumPy's."""
     if isinstance(data, dict):
         return {key: builtins(entry) for key, entry in data.items()}
     if isinstance(data, list | tuple | range):

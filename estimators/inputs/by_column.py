@@ -17,7 +17,7 @@ from estimators.state import Layout
 
 
 def read_columns(reader: RowReader, layout: Layout, rows: Rows, now: float) -> tuple[Reading, Any] | None:
-    """As `RowReader.read_rows`. None, or `BadRow`, where the rows must be read that way."""
+    """The reading, and each row's time as sent. None, or `BadRow`, where the rows must be read one by one."""
     kind, count = reader.kind, len(rows)
     values = kind.value.read_column(rows.value)
     if values is None or (reader.cumulative and values.ndim > 1):

@@ -131,7 +131,7 @@ class RowReader:
         return None if self.extra is None else getattr(rows, self.extra.name)
 
     def read_rows(self, layout: Layout, rows: Rows, now: float, skip_bad: bool) -> tuple[Reading, list[float]]:
-        """Also gives every row's time as sent, with `now` for one that is blank or bad."""
+        """The reading, and each row's time as sent, with `now` for one that is blank or bad."""
         field, column = self.extra, self.extra_column(rows)
         extras: Any = repeat(None) if field is None or column is None else field.cells(column)
         if isinstance(field, Features) and isinstance(column, ColumnSet) and not is_positional(layout):

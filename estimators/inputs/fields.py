@@ -275,5 +275,5 @@ _COUNT = Number()
 
 
 def _is_text(label: str) -> bool:
-    """Python's strings can hold half a surrogate pair, which UTF-8 cannot."""
+    """Whether UTF-8 can hold it. Python's strings may hold half a surrogate pair."""
     return not re.search("[\ud800-\udfff]", label)

@@ -31,7 +31,7 @@ class Reader(RowReader):
         self._slack = min(1.0, (memory or 100.0) / 100)
 
     def read(self, layout: Layout, rows: Rows, now: float, skip_bad: bool) -> Reading:
-        """Without `skip_bad`, the first bad row is raised."""
+        """Checks the rows and settles their times. Without `skip_bad`, the first bad row is raised."""
         found = None
         if len(rows) > FEW_ROWS and rows.replaces is None:
             with suppress(BadRow):

@@ -19,7 +19,7 @@ def read_time(cell: object, now: float) -> float:
 
 
 def without_blanks(times: Array, now: float) -> Array:
-    """Each blank, which reads as `now`, takes the time of the dated row before it, or else of the first."""
+    """The times, with each blank (which reads as `now`) given that of the dated row before it, or of the first."""
     dated = np.flatnonzero(times != now)
     if len(dated) in (0, len(times)):
         return times

@@ -41,7 +41,9 @@ class Nothing(Schema):
 
 
 class Kind(ABC, Generic[StatisticType]):
-    """A subclass's docstring is its description in the manual and the API: the model, then its source.
+    """A statistical model: how rows enter a statistic, and what follows from that.
+
+    A subclass's docstring is its description in the manual and the API: the model, then its source.
 
     A subclass annotates `prior` and `params` with its own schemas. `extra` below is the row's `x`, `trials` or
     `exposure` or, where it is declared as `TIME`, its time. Weights are always above 0, and already faded.
@@ -103,12 +105,12 @@ class Kind(ABC, Generic[StatisticType]):
         return statistic.faded(2.0**20).is_finite()
 
     def remove(self, statistic: StatisticType, value: Any, extra: Any, weight: float) -> StatisticType:
-        """Needed to retract. Raises `BadRow` if the row cannot have been added, or rounding would ruin the rest."""
+        """Takes a row back. Raises `BadRow` if it cannot have been added, or if rounding would ruin the rest."""
         raise NotImplementedError
 
     @abstractmethod
     def estimates(self, statistic: StatisticType) -> dict[str, Estimate]:
-        """The same keys however little data there is. The first is the one that questions are about by default."""
+        """The estimates, under the same keys however little data there is. Questions are about the first."""
 
     def posterior(self, statistic: StatisticType) -> dict[str, Any] | None:
         """The parameters of `posterior_family`, under the keys of the prior; None while it is improper."""
@@ -118,7 +120,7 @@ class Kind(ABC, Generic[StatisticType]):
         return Undefined(f"{self.name} does not predict observations")
 
     def response(self, statistic: StatisticType, features: Array) -> Ordered | Undefined:
-        """Of a regression: the posterior of the mean response at `features`, without the noise of one observation."""
+        """The posterior of a regression's mean response at `features`, without the noise of one observation."""
         raise Unanswerable(f"x: {self.name} is not a regression")
 
     def evidence(self, statistic: StatisticType, name: str) -> Evidence | None:
@@ -176,6 +178,6 @@ class SeriesKind(Kind[StatisticType]):
 
 
 def require(condition: Any, field: str, found: Any, expected: str) -> None:
-    """For `Kind.check`. When a column fails, its rows are checked one by one, and that message is the one shown."""
+    """Raises `BadRow` unless the condition holds. A column that fails is checked again row by row."""
     if not everywhere(condition):
         raise BadRow(field, f"{found:.15g} is not {expected}" if isinstance(found, float) else f"is not {expected}")

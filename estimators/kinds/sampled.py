@@ -61,7 +61,7 @@ def sample_range(sample: Sample) -> tuple[Array, Array]:
 
 
 def as_sent(sample: Sample, entries: Array, axes: int = 1) -> Numbers:
-    """Without the last axes, those of a vector's entries, where the data is numbers."""
+    """The entries shaped as the data was sent: without a vector's axes where that was plain numbers."""
     return entries if sample.of_vectors else entries.reshape(entries.shape[:-axes])[()]
 
 

@@ -116,7 +116,7 @@ def require_count(count: Numbers, field: str = "value") -> None:
 
 
 def require_labels(value: Any, allowed: Collection[str]) -> None:
-    """For `Kind.check`: of a label, counts by label, or a column of labels."""
+    """Raises `BadRow` at an unknown label, in one label, counts by label, or a column of labels."""
     for label in (value,) if isinstance(value, str) else set(value):
         if label not in allowed:
             known = ", ".join(islice(allowed, 10)) + (", …" if len(allowed) > 10 else "")
@@ -149,7 +149,7 @@ def shrunk_mean(statistic: Moments | VectorMoments, prior_mean: Numbers, prior_w
 
 
 def precision_and_variance(shape: float, rate: float, lacking: str) -> dict[str, Estimate]:
-    """Of a Gaussian whose precision is Gamma(shape, rate). `lacking` says what an improper posterior needs."""
+    """The estimates from a precision that is Gamma(shape, rate). `lacking` says what an improper one needs."""
     if shape <= 0:
         return {"precision": Estimate(note=lacking), "variance": Estimate(note=lacking)}
     precision = Estimate(Gamma(shape, rate)) if rate else Estimate(note="is infinite while the data has no spread")

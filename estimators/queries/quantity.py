@@ -34,7 +34,7 @@ class Quantity:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Empty for a single number or a label."""
+        """Its shape: empty for a single number or a label."""
         return _shape(self.source)[len(self.index) :]
 
     @property
@@ -43,7 +43,7 @@ class Quantity:
         return _shape(self.source)[isinstance(self.source, Estimate) and self.source.labels is not None :]
 
     def distribution(self) -> Distribution | Undefined:
-        """Of this one number or label."""
+        """The distribution of this one number or label."""
         source = self.source
         whole = source.distribution if isinstance(source, Estimate) else source
         if whole is None:
@@ -61,7 +61,7 @@ class Quantity:
         return distribution
 
     def draw(self, rng: Generator, count: int) -> Any:
-        """Along the first axis. Entries are drawn jointly, unless `is_drawn_apart`."""
+        """Draws, along the first axis. Entries are drawn jointly, unless `is_drawn_apart`."""
         source, shape = self.source, self.shape
         if isinstance(source, Estimate) and source.draw and (shape or not source.distribution):
             draws: Any = source.draw(rng, count)
@@ -88,7 +88,7 @@ class Quantity:
 
 
 def find(model: Model, state: AnyState, of: str | None, given: dict[str, Any]) -> Quantity:
-    """Without `of`: a regression's response where `x` is given, and otherwise the kind's first estimate."""
+    """The quantity that `of` names. By default that is a response if `x` is given, or else the first estimate."""
     if not of and given.get("x") is not None:
         of = "response"
     name, bracket, entry = of.partition("[") if of else ("", "", "")
@@ -124,7 +124,7 @@ def find(model: Model, state: AnyState, of: str | None, given: dict[str, Any]) -
 
 
 def _quantile(kind: Quantiles, state: AnyState, entry: str) -> Quantity:
-    """At any probability, whether or not the summary lists it."""
+    """The quantile at any probability, whether or not the summary lists it."""
     found = _PROBABILITY.fullmatch(entry)
     if not found or not 0 < (probability := float(found[1])) < 1:
         raise Unanswerable(f"of: {reprlib.repr(entry)} gives no probability between 0 and 1, as quantiles[p=0.99] does")
@@ -164,7 +164,7 @@ def _shape(source: Estimate | Distribution | Undefined) -> tuple[int, ...]:
 
 
 def _index(name: str, entry: str, source: Estimate | Distribution) -> tuple[int, ...]:
-    """Positions are read from the right, since a label may hold brackets of its own."""
+    """The index that brackets spell. It is read from the right, since a label may hold brackets of its own."""
     shape, labels = _shape(source), source.labels if isinstance(source, Estimate) else None
     if not shape:
         raise Unanswerable(f"of: {name} has no entries; leave out the brackets")

@@ -38,7 +38,7 @@ def probability(
     below: float | None = None,
     **given: Any,
 ) -> dict[str, Any]:
-    """That the quantity lies between the bounds, which are both strict: a count above 3 is 4 or more.
+    """The probability that the quantity lies strictly between the bounds: a count above 3 is 4 or more.
 
     For an angle it is the arc that runs upward from `above` to `below`, past the end of the period if need be.
     """
@@ -89,7 +89,7 @@ def _bars(labels: Any, shares: Any, points: int) -> list[dict[str, Any]]:
 
 
 def _whole(counts: Any) -> list[Any]:
-    """Beyond 2^53 a count is known only roughly, and stays a float."""
+    """Counts as integers. Beyond 2^53 a count is known only roughly, and stays a float."""
     return [int(count) if count is not None and count <= 2**53 else count for count in plain(counts)]
 
 

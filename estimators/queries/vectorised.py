@@ -24,7 +24,7 @@ _FAMILIES = frozenset([Beta, Gamma, Gaussian, InverseGamma, StudentT])
 def rows_of_each(
     states: Iterable[tuple[Model, AnyState]], level: float, most: int, *, large_matrices: bool = True
 ) -> list[list[Row]]:
-    """For each, what `flatten` makes of its summary."""
+    """What `flatten` makes of each state's summary."""
     tables: list[list[Row]] = []
     stacks: defaultdict[type[Ordered], list[tuple[list[Row], int, list[float]]]] = defaultdict(list)
     for model, state in states:
@@ -46,7 +46,7 @@ def rows_of_each(
 
 @np.errstate(all="ignore")
 def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None]:
-    """For each, its summary's `last.tail`."""
+    """Each state's `last.tail`."""
     tails: list[float | None] = []
     stacks: defaultdict[type[Ordered], list[tuple[int, float, list[float]]]] = defaultdict(list)
     for model, state in states:
@@ -78,7 +78,7 @@ def _stackable(estimate: Estimate) -> list[float] | None:
 
 
 def _parameters(distribution: object) -> list[float] | None:
-    """None unless it is of one of the families, and over one number."""
+    """Its parameters, if it is of one of the families and over one number."""
     parameters = list(vars(distribution).values()) if type(distribution) in _FAMILIES else None
     return parameters if parameters and all(isinstance(each, float) for each in parameters) else None
 

@@ -19,22 +19,24 @@ FORGOTTEN_SHARE = 1e-12
 
 
 class Statistic(Struct, frozen=True, array_like=True, tag=True, gc=False):
-    """The class name and the fields, in order, are the stored format: add fields only at the end, with defaults.
+    """An immutable summary of rows.
+
+    The class name and the fields, in order, are the stored format: add fields only at the end, with defaults.
 
     A field holds finite numbers, text, a float64 array, a `Page`, another statistic, or a tuple or dict of those.
     Arrays are shared between states, so they are never written to.
     """
 
     def faded(self, factor: float) -> Self:
-        """As if every weight so far had been multiplied by `factor`, which lies in (0, 1]."""
+        """The statistic as if every weight so far had been multiplied by `factor`, which lies in (0, 1]."""
         raise NotImplementedError
 
     def merged(self, other: Self) -> Self:
-        """As if this one had also seen the other's data. Either may be empty."""
+        """The statistic as if it had also seen the other's data. Either may be empty."""
         raise NotImplementedError
 
     def is_finite(self) -> bool:
-        """Asked after every change, so it must be quick."""
+        """Whether nothing has overflowed. It is asked after every change, so it must be quick."""
         return True
 
     def is_spent(self) -> bool:

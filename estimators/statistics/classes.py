@@ -58,7 +58,7 @@ class Classes(Statistic, frozen=True):
         return DiagonalMoments() if self.diagonal else VectorMoments()
 
     def updated(self, label: str, moments: VectorMoments) -> "Classes":
-        """With this class's moments set. One of no weight is removed."""
+        """A copy with this class's moments set. One of no weight is removed."""
         if not moments.is_finite():
             raise BadRow("x", "is too large: with its weight and the data so far, the state would overflow")
         start = bisect_left(self.labels, label)

@@ -36,7 +36,7 @@ class Counts(Statistic, frozen=True):
         return self.scaled.size
 
     def by_label(self) -> dict[str, float]:
-        """In label order."""
+        """The counts, in label order."""
         labels, counts = self.in_label_order()
         return by_key(labels, counts.tolist())
 

@@ -87,7 +87,7 @@ class Factor(Statistic, frozen=True):
         return replace(result, origin=origin, triangle=result.about(origin))
 
     def _downdated(self, terms: Array) -> tuple[Array, Array, list[int]]:
-        """By hyperbolic rotations in their stable, mixed form (Bojanczyk et al., 1987). Also the pivots that went."""
+        """The factor less a row, its blur, and the pivots lost; by mixed hyperbolic rotations (Bojanczyk, 1987)."""
         triangle, blur = self.triangle.copy(), self.blur.copy()
         norms, floors = lengths(triangle, 0), self.floors()
         for at, line in enumerate(triangle):

@@ -48,7 +48,7 @@ def centre_batch(values: Array, weights: Array) -> tuple[float, Numbers, Numbers
 
 
 def vouched_for(scatter: Numbers, noise: Numbers, mean: Numbers, weight: float) -> Numbers:
-    """After a retraction: 1 where a sum of squares can be trusted, 0 where the data left is constant."""
+    """1 where a sum of squares can be trusted after a retraction, and 0 where the data left is constant."""
     if np.any(scatter < -noise / RETRACTION_PRECISION):
         raise never_held()
     trusted = noise <= RETRACTION_PRECISION * scatter
@@ -96,7 +96,7 @@ class Moments(Statistic, frozen=True):
         least: float,
         greatest: float,
     ) -> "Moments":
-        """With a group that has these fields."""
+        """These moments pooled with a group that has these fields."""
         mean, low, gap, share = pool_means(self.weight, self.mean, self.mean_low, weight, mean, low)
         if not nonzero or (self.nonzero and self.least < least):
             least = self.least
@@ -177,7 +177,7 @@ class VectorMoments(Statistic, frozen=True):
 
     @staticmethod
     def _products(gaps: Array) -> Array:
-        """Of one vector's entries, or summed over rows."""
+        """The products of one vector's entries, or those summed over rows."""
         return gaps[:, None] * gaps if gaps.ndim == 1 else gaps.T @ gaps
 
     def _check_is_scatter(self) -> None:
@@ -238,7 +238,7 @@ class VectorMoments(Statistic, frozen=True):
 
 
 class DiagonalMoments(VectorMoments, frozen=True):
-    """Without the products of different entries: `scatter` is a vector."""
+    """`VectorMoments` without the products of different entries: `scatter` is a vector."""
 
     @staticmethod
     def _products(gaps: Array) -> Array:

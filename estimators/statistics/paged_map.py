@@ -32,7 +32,7 @@ class PagedMap(Struct, frozen=True, array_like=True, gc=False):
             yield from page.content.items()
 
     def updated(self, changes: Mapping[str, float]) -> "PagedMap":
-        """With these entries set. An entry of 0 is removed."""
+        """A copy with these entries set. An entry of 0 is removed."""
         pages, size = list(self.pages or PagedMap.of({}).pages), self.size
         copied: set[int] = set()
         for key, number in changes.items():

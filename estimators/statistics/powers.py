@@ -10,7 +10,7 @@ from estimators.numeric import Array
 
 
 def terms_of(rows: Array, degree: int) -> Array:
-    """Of one row or many, each with the features and then the response, which stays last."""
+    """The regression's terms for one row or many. Each has the features and then the response, which stays last."""
     width = rows.shape[-1] - 1
     terms = np.empty((*rows.shape[:-1], width * degree + 2))
     terms[..., 0] = 1.0

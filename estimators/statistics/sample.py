@@ -24,7 +24,7 @@ _MASK = 2**64 - 1
 
 
 def _uniform(counter: Any) -> Numbers:
-    """In (0, 1], from an int or an array of uint64, by SplitMix64."""
+    """Uniform numbers in (0, 1], hashed from an int or an array of uint64, by SplitMix64."""
     mixed = counter * 0x9E3779B97F4A7C15 & _MASK
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9 & _MASK
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB & _MASK
@@ -78,7 +78,7 @@ class Points:
 
 
 class Sample(Statistic, frozen=True):
-    """Weights in here are multiplied by `scale`, so that fading touches no row."""
+    """A priority sample. Its weights are multiplied by `scale`, so that fading touches no row."""
 
     capacity: int
     prompt_rows: int
@@ -96,7 +96,7 @@ class Sample(Statistic, frozen=True):
 
     @property
     def weight(self) -> float:
-        """Of the data that `points` stands for."""
+        """The weight of the data that `points` stands for."""
         return self.settled.total * self.scale
 
     @property
@@ -105,7 +105,7 @@ class Sample(Statistic, frozen=True):
         return min(self.settled.count, self.capacity)
 
     def points(self) -> Points:
-        """Needs some `weight`."""
+        """The rows that stand for the data. It needs some `weight`."""
         rows, threshold = self._best(self.settled)
         weights = rows[:, -2]
         stands_for = np.maximum(weights, threshold)

@@ -11,7 +11,7 @@ _PANEL = 8
 
 
 def with_rows(triangle: Array, rows: Array) -> Array:
-    """In C order, as a stored one is read back, so that both give the same roundings later."""
+    """The triangle with more rows rotated in. It is in C order, like a stored one, so that both round alike."""
     return np.ascontiguousarray(lapack.dtpqrt(0, min(len(triangle), _PANEL), triangle, rows)[0])
 
 

@@ -87,7 +87,7 @@ class Categorical(OnCounts):
         return found
 
     def _draw(self, alpha: Array, rng: Generator, count: int) -> Array:
-        """With an open set of labels, each draw falls short of 1 by its share of unseen ones."""
+        """Draws of the probabilities. With an open set of labels, each falls short of 1 by the unseen share."""
         return rng.dirichlet(np.append(alpha, self.unseen_alpha or []), count)[:, : len(alpha)]
 
     def predictive(self, statistic: Counts, extra: None) -> Distribution:

@@ -181,7 +181,7 @@ class LinearRegression(Kind[Factor]):
         return Estimate(ScaledInverseChi(*noise) if noise[1] else PointMass(0.0), noise[1])
 
     def _at(self, statistic: Factor, features: Array, noises: float) -> Ordered | Undefined:
-        """Of the fit at these features plus so many times one value's noise."""
+        """The distribution of the fit at these features plus so many times one value's noise."""
         if not len(statistic.origin) and len(features) * self.params.degree <= MAX_TERMS:
             statistic = Factor.empty(self.params.degree, len(features))
         if (fit := self._fit(statistic)) is None:

@@ -54,7 +54,7 @@ def feature_moments(features: Sequence[str], means: Array, sds: Array) -> dict[s
 
 
 def class_shares(weights: Array, labels: Sequence[str]) -> Estimate:
-    """With Jeffreys' intervals."""
+    """Each class's share of the weight, with Jeffreys' interval."""
     shares = weights / weights.sum()
     posterior = Beta(weights + 0.5, sum_of_others(weights) + 0.5)
 

@@ -86,7 +86,7 @@ class MultivariateGaussian(OnVectors):
         return needs_more(len(statistic.mean), len(statistic.mean) + 1)
 
     def _student_t(self, statistic: VectorMoments, wishart: Wishart, noise: float) -> Elliptical:
-        """Of the mean plus `noise` times the covariance of one observation."""
+        """The distribution of the mean plus `noise` times the covariance of one observation."""
         (mean, strength), dof = self._mean_and_strength(statistic), wishart.marginal_dof
         return Elliptical(mean, wishart.scatter / dof * (noise + 1 / strength), dof)
 

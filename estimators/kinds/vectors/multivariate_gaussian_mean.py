@@ -43,7 +43,7 @@ class Params(Schema):
 
 
 def _whitener(covariance: Array) -> Array:
-    """Takes vectors with this covariance to standard ones."""
+    """The matrix that takes vectors with this covariance to standard ones."""
     return Ellipsoid(covariance).whiten(np.eye(len(covariance))).T
 
 
@@ -101,7 +101,7 @@ class MultivariateGaussianMean(OnVectors):
             )
 
     def _solve(self, statistic: VectorMoments, guess: Array) -> tuple[Array, Array]:
-        """By least squares on the readings and the prior together: the mean, and a root of its covariance."""
+        """The mean and a root of its covariance, by least squares on the readings and the prior together."""
         gap = statistic.gap_to(self.matrix @ guess + self.offset)
         readings = np.sqrt(statistic.weight) * np.column_stack([self.design, self.whitener @ gap])
         prior = np.column_stack([self.prior_rows, self.prior_rows @ (self.prior_mean - guess)])

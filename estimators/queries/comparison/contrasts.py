@@ -23,7 +23,7 @@ _MAX_STEPS = 100
 
 
 class Contrasts:
-    """Results have a row for each arm. The tables hold values less `origin`."""
+    """The arms against the baseline. Results have a row for each arm. The tables hold values less `origin`."""
 
     def __init__(self, arms: Sequence[Grid], baseline: Grid, origin: float) -> None:
         self._arms, self._baseline, self._origin = arms, baseline, origin

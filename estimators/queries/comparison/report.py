@@ -123,7 +123,7 @@ class Report:
 
 
 def _estimates(arms: list[Arm], level: float) -> list[dict[str, Any]]:
-    """As each arm's summary has it."""
+    """Each arm's estimate, as its summary has it."""
     proper = [arm.distribution for arm in arms if isinstance(arm.distribution, Ordered)]
     if len(proper) == len(arms) and (stack := stack_of(proper)):
         numbers = np.array(Estimate(stack).numbers(level)).T

@@ -80,7 +80,7 @@ def _interpolated(stack: Ordered, axis: Axis) -> Sequence[Grid | None]:
 
 
 def _searched(distribution: Ordered, axis: Axis) -> Grid:
-    """For any shape, with poles, heavy tails or steps."""
+    """A grid found by search, which suits any shape, with poles, heavy tails or steps."""
     places, scores = (np.zeros(0), np.zeros(0)) if isinstance(distribution, PointMass) else _probe(distribution, axis)
     if isinstance(axis, Asinh):
         places, scores = _with_atoms(distribution, axis, places, scores)

@@ -39,7 +39,7 @@ def _fits_exactly(model: Model, state: AnyState) -> bool:
 
 
 def is_tied(arm: Ordered, model: Model, state: AnyState, of_rows: bool) -> bool:
-    """Only families that learn their spread from the data can lose it.
+    """Whether an arm has no spread. Only families that learn it from the data can lose it.
 
     `of_rows` says that the distribution is of single rows, which does not narrow with their weight.
     """
