@@ -33,7 +33,9 @@ def faded(state: AnyState, factor: float) -> AnyState:
 
 
 def _weighed(weights: Array, half_lives: Numbers) -> Array:
-    return np.where(weights, np.maximum(weights * np.exp2(-half_lives), FAINTEST), 0.0)
+    """The weights after so many half-lives. Only one that was 0 is 0."""
+    faint: Array = np.maximum(weights * np.exp2(-half_lives), np.minimum(weights, FAINTEST))
+    return faint
 
 
 def pooled(statistic: Any, weight: float, other: Any) -> Any:

@@ -244,19 +244,30 @@ class Model:
         if not self._keeps_before or (state.clock is not None and time < state.clock):
             return self.add_batch(state, layout, observations)
         if newest:
-            state = self.add_batch(state, layout, observations[:newest])
-        state = self.step(state, layout, *observations.row(newest))
-        return self.add_batch(state, layout, observations[newest + 1 :]) if newest + 1 < len(observations) else state
+            state = self._add_rows(state, layout, observations[:newest], self.kind.add_many)
+        state = self.add(state, layout, *observations.cells(newest), time)
+        if newest + 1 < len(observations.positions):
+            state = self._add_rows(state, layout, observations[newest + 1 :], self.kind.add_many)
+        return state
 
-    @np.errstate(all="ignore")
     def add_batch(
         self, state: AnyState, layout: Layout, observations: Observations, add: Callable[..., Any] | None = None
     ) -> AnyState:
         """Adds all the rows or none. `add` stands in for the kind's `add_many`."""
-        kind, count, times = self.kind, len(observations.positions), observations.times
+        newest, time = observations.newest()
+        state = self._add_rows(state, layout, observations, add or self.kind.add_many)
+        if time != state.clock:
+            return state
+        value, extra, _ = observations.cells(newest)
+        return replace(state, last_value=builtin(value), last_extra=builtin(extra))
 
-        def add_rows(state: AnyState, rows: Indices | None, weights: Array) -> AnyState:
-            part = observations if rows is None else observations[rows]
+    @np.errstate(all="ignore")
+    def _add_rows(self, state: AnyState, layout: Layout, rows: Observations, add: Callable[..., Any]) -> AnyState:
+        """Adds a batch, and leaves the state's last row as it was."""
+        kind, count, times = self.kind, len(rows.positions), rows.times
+
+        def add_part(state: AnyState, selection: Indices | None, weights: Array) -> AnyState:
+            part = rows if selection is None else rows[selection]
             if part.weights is not None and not weights.all():
                 part, weights = part[np.flatnonzero(weights)], weights[weights > 0]
             if not len(weights):
@@ -265,19 +276,14 @@ class Model:
             extras = None if kind.extra is None else np.asarray(part.extras)
             if kind.extra is TIME:
                 extras = np.full(len(weights), part.times)
-            statistic = require_finite((add or kind.add_many)(state.statistic, values, extras, weights))
+            statistic = require_finite(add(state.statistic, values, extras, weights))
             return replace(state, statistic=statistic, weight=state.weight + total_of(weights))
 
-        newest, clock = observations.newest()
-        if state.clock is None or clock >= state.clock:
-            value, extra = map(builtin, observations.row(newest)[1:3])
-        else:
-            clock, value, extra = state.clock, state.last_value, state.last_extra
-        weights = ones(count) if observations.weights is None else np.asarray(observations.weights)
+        clock = rows.newest()[1] if state.clock is None else max(state.clock, rows.newest()[1])
+        weights = ones(count) if rows.weights is None else np.asarray(rows.weights)
         times = times if type(times) is float else np.asarray(times)
-        state = self.forgetting.add_batch(state, weights, times, clock, add_rows)
-        before, n = without_replay(state.before), state.n + count
-        return replace(state, layout=layout, n=n, clock=clock, last_value=value, last_extra=extra, before=before)
+        state = self.forgetting.add_batch(state, weights, times, clock, add_part)
+        return replace(state, layout=layout, n=state.n + count, clock=clock, before=without_replay(state.before))
 
     def follows_clock(self, at: At | None) -> bool:
         """Whether what a read gives can change without a write."""

@@ -79,10 +79,9 @@ class SlidingWindow(Forgetting):
         return state.statistic, state.weight, state.panes, weight
 
     def add_batch(self, state: AnyState, weights: Array, times: Numbers, clock: float, add: AddRows) -> AnyState:
-        numbers = np.floor(times / self._width)
-        first, last = int(numbers.min()), int(numbers.max())
+        first, last = map(self._number, (times, times) if type(times) is float else (times.min(), times.max()))
         for number in range(max(first, self._number(clock) - PANES), last + 1):
-            rows = None if first == last else np.flatnonzero(numbers == number)
+            rows = None if first == last else np.flatnonzero(np.floor(times / self._width) == number)
             if rows is None or len(rows):
                 state = add(self._opened(state, number, clock), rows, weights if rows is None else weights[rows])
         return state

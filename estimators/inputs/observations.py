@@ -35,8 +35,11 @@ class Observations(Struct):
         return self.positions, self.values, self.extras, self.weights, self.times, self.replaced, self.stamps
 
     def __getitem__(self, selection: Selection) -> "Observations":
+        if type(selection) is slice:
+            columns = self._columns()
+            return Observations(*[each if each is None or type(each) is float else each[selection] for each in columns])
         positions, *others = self._columns()
-        if isinstance(positions, range) and not isinstance(selection, slice):
+        if isinstance(positions, range):
             positions = np.arange(positions.start, positions.stop)
         columns = (positions, *others)
         return Observations(*[column if _is_constant(column) else take(column, selection) for column in columns])
@@ -46,12 +49,15 @@ class Observations(Struct):
         last, times = len(self.positions) - 1, self.times
         if type(times) is float:
             return last, times
-        index = last - int(np.asarray(times)[::-1].argmax())
+        if type(times) is list:
+            return last - times[::-1].index(time := max(times)), time
+        index = last - int(times[::-1].argmax())
         return index, float(times[index])
 
-    def row(self, index: int) -> tuple[Any, ...]:
-        """One of the rows that iterating gives."""
-        return next(iter(self[index : index + 1]))
+    def cells(self, index: int) -> tuple[Any, Any, float]:
+        """The value, extra and weight of one row."""
+        value, extra = self.values[index], None if self.extras is None else self.extras[index]
+        return _plain(value), _plain(extra), 1.0 if self.weights is None else float(self.weights[index])
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """Position, value, extra, weight, time and replaced value, with numbers as Python's floats."""
@@ -75,6 +81,10 @@ class Reading(Struct):
     missing: int = 0
     out_of_range: int = 0
     rejected: list[BadRow] = []
+
+
+def _plain(cell: Any) -> Any:
+    return float(cell) if type(cell) is np.float64 else cell
 
 
 def _is_constant(column: Any) -> bool:
