@@ -14,7 +14,7 @@ from estimators.inputs.reading import LeftOut
 from estimators.inputs.rows import Rows
 from estimators.lineage import Lineage, lineage_of, merge_once
 from estimators.model import AnyState, Model
-from estimators.queries import decisions, questions
+from estimators.queries import decisions, forecasting, questions
 from estimators.queries.prediction import Question, predict
 from estimators.queries.scoring import UNSCORED, Score, absorb_and_score
 from estimators.queries.summary import DEFAULT_LEVEL, summarise
@@ -113,7 +113,7 @@ class Estimator:
         return summarise(self.model, self._at(at), level)
 
     def predict(self, value: Any = None, *, at: At | None = None, **question: Any) -> dict[str, Any]:
-        """The next observation. Also takes `x`, `trials`, `exposure`, `quantiles` and `level`."""
+        """The next observation. Also takes `x`, `trials`, `exposure`, `time`, `quantiles` and `level`."""
         return self.predict_many([{"value": value, **question}], at=at)[0]
 
     def predict_many(self, asked: Sequence[dict[str, Any]], *, at: At | None = None) -> list[dict[str, Any]]:
@@ -146,6 +146,24 @@ class Estimator:
     ) -> dict[str, Any]:
         """Draws, which are fresh unless there is a `seed`."""
         return questions.sample(self.model, self._at(at), of=of, count=count, seed=seed, **builtins(given))
+
+    def forecast(self, horizon: Any = None, step: Any = None, *, level: float = DEFAULT_LEVEL) -> list[dict[str, Any]]:
+        """Of a time series: the readings at `step`, 2 `step`, … after the newest. Both are seconds or durations."""
+        return forecasting.forecast(self.model, self.state, builtins(horizon), builtins(step), level)
+
+    def recent(self) -> list[dict[str, Any]]:
+        """Of a time series: the last 256 readings, each with the 95% interval made before it."""
+        return forecasting.recent(self.model, self.state)
+
+    def crossing(
+        self, *, above: float | None = None, below: float | None = None, horizon: Any = None
+    ) -> dict[str, Any]:
+        """Of a time series: the chance that a reading passes a bound within the horizon, and when it first does."""
+        return forecasting.crossing(self.model, self.state, above, below, builtins(horizon))
+
+    def seasons(self) -> list[dict[str, Any]]:
+        """Of a time series: the usual day and week, at today's level."""
+        return forecasting.seasons(self.model, self.state)
 
     def merge(self, other: "Estimator") -> Self:
         """Pools the other's data into this one, and counts the prior once. No row counts twice: see `merge_once`."""

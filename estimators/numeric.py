@@ -1,6 +1,7 @@
 """Small tools that let one formula serve both a Python float and an array."""
 
 import math
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ Numbers: TypeAlias = Any
 EPSILON = 2.0**-52
 LARGEST = 1e150
 """The largest magnitude taken as input: its square is still finite."""
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def everywhere(condition: Any) -> bool:
@@ -55,6 +57,10 @@ def plain(data: Any) -> Any:
     if isinstance(data, list | tuple):
         return [plain(entry) for entry in data]
     return data
+
+
+def iso_time(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
 
 
 def sum_of_others(terms: Array) -> Array:

@@ -19,10 +19,12 @@ from app.engine.threads import is_question
 from app.errors import ServiceError
 from app.http.openapi import allowed_methods, describe_api
 from app.http.replies import Reply, problem, problem_of
-from app.http.routes import decisions, estimators, groups, operations, questions, templates, views
+from app.http.routes import decisions, estimators, groups, operations, questions, series, templates, views
 from estimators.errors import EstimatorError
 
-_ROUTERS = [module.router for module in (estimators, questions, decisions, groups, views, templates, operations)]
+_ROUTERS = [
+    module.router for module in (estimators, questions, series, decisions, groups, views, templates, operations)
+]
 _MANUAL_FILES = "docs-files"
 _AT_ONCE = 4
 

@@ -13,12 +13,13 @@ from bayesd.client.calls.estimators import EstimatorCalls
 from bayesd.client.calls.groups import GroupCalls
 from bayesd.client.calls.observations import ObservationCalls
 from bayesd.client.calls.questions import QuestionCalls
+from bayesd.client.calls.series import SeriesCalls
 from bayesd.client.connection import Connection
 from bayesd.client.endpoint import Endpoint
 from bayesd.client.writer import Writer
 
 
-class Client(EstimatorCalls, ObservationCalls, QuestionCalls, GroupCalls):
+class Client(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, GroupCalls):
     """A bayesd service. `url` and `token` default to BAYESD_URL and BAYESD_TOKEN. Safe across threads and forks.
 
     `timeout` is for each attempt. A call that is safe to repeat is tried for `retry_seconds` after it first fails.

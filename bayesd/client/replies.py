@@ -92,6 +92,19 @@ class Specified(Shape):
     expire_after: float | None
 
 
+class Incident(Shape):
+    start: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    """Of a shift, when it began, not when it was noticed."""
+    end: str | None
+    """Null while it is open."""
+    type: Annotated[str, Example("spike")]
+    """`spike`, `dip`, `shift`, `noise` or `stuck`."""
+    value: Annotated[float, Example(98.2)]
+    """The worst reading or, of a shift, the new level."""
+    expected: Annotated[float, Example(45.1)]
+    reason: Annotated[str, Example("It rose to 98.2, where 41.3 to 48.9 was expected.")]
+
+
 class Findings(Shape):
     """What some rows say under a model. The model's own fields come with them, and some kinds add more."""
 
@@ -103,6 +116,8 @@ class Findings(Shape):
     features: NotRequired[list[str]]
     estimates: dict[str, Interval]
     """Bound the parameters."""
+    incidents: NotRequired[list[Incident]]
+    """Of a `time_series`: the newest 20, oldest first."""
     posterior: Annotated[dict[str, Any] | None, Example({"family": "beta", "alpha": 3, "beta": 2})]
     predictive: Interval | None
     """Bounds the next observation. Null where that needs `x`, or is a label."""
@@ -141,6 +156,11 @@ class Template(Specified):
 class Score(Shape):
     tail: float | None
     log_density: float | None
+    lower: NotRequired[float | None]
+    """Of a `time_series`, with `upper`: the 95% interval made before the row."""
+    upper: NotRequired[float | None]
+    incident: NotRequired[bool]
+    """Of a `time_series`: whether the row opens an incident."""
 
 
 class Counts(Shape):
@@ -191,6 +211,40 @@ class CurvePoint(Shape):
 class Samples(Shape):
     samples: Annotated[list[Any] | None, Example([0.58, 0.71])]
     notes: list[str]
+
+
+class SeriesPoint(Shape):
+    time: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    value: Annotated[float | None, Example(45.1)]
+    lower: Annotated[float | None, Example(41.3)]
+    upper: Annotated[float | None, Example(48.9)]
+
+
+class Crossing(Shape):
+    """When a bound is first passed. A time is null where it lies beyond the horizon."""
+
+    probability: Annotated[float | None, Example(0.9)]
+    time: Annotated[str | None, Example("2027-01-04T10:00:00Z")]
+    """The median."""
+    earliest: Annotated[str | None, Example("2027-01-03T18:00:00Z")]
+    """With `latest`, the 95% interval."""
+    latest: str | None
+    notes: list[str]
+
+
+class SeasonPoint(Shape):
+    offset: Annotated[float, Example(3600)]
+    """Seconds on the wall clock from midnight and, in a week, from Monday."""
+    value: Annotated[float | None, Example(45.1)]
+
+
+class Season(Shape):
+    """The usual cycle of one season, with the shorter ones in it."""
+
+    period: Annotated[float, Example(86400)]
+    share: Annotated[float | None, Example(0.98)]
+    """How far it is used, from 0 to 1."""
+    points: list[SeasonPoint]
 
 
 class HistoryPoint(Shape):

@@ -8,8 +8,10 @@ from pydantic import Field
 
 from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import BadRow, TooMuchWork, Unanswerable
-from estimators.inputs.fields import Features, Vector
+from estimators.inputs.adapters import unix_time
+from estimators.inputs.fields import TIME, Features, Vector
 from estimators.inputs.reading import LeftOut, with_size
+from estimators.inputs.times import read_time
 from estimators.kinds.base import Capability
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
@@ -25,7 +27,7 @@ MAX_SEARCHES = 25_000
 """For quantiles and bounds of counts in one call. Each is a search of up to a few milliseconds."""
 MAX_SUMS_EFFORT = 20e6
 """Microseconds in one call, as `Distribution.efforts` reckons them."""
-_EXTRAS = ("x", "trials", "exposure")
+_EXTRAS = ("x", "trials", "exposure", "time")
 
 
 class Question(Schema):
@@ -39,6 +41,8 @@ class Question(Schema):
     """For `bernoulli`; 1 by default."""
     exposure: float | None = None
     """For `poisson`; 1 by default."""
+    time: float | str | None = None
+    """For `time_series`: Unix seconds or ISO 8601. By default one usual interval after the newest row."""
     quantiles: Annotated[list[Probability], Field(max_length=MAX_QUANTILES)] | None = None
     """Probabilities whose quantiles to return, in this order."""
     level: Probability = DEFAULT_LEVEL
@@ -46,7 +50,7 @@ class Question(Schema):
 
 
 def read_extra(model: Model, state: AnyState, **given: Any) -> Any:
-    """The `x`, `trials` or `exposure` of a question, as the kind takes it."""
+    """The `x`, `trials`, `exposure` or `time` of a question, as the kind takes it."""
     field = model.kind.extra
     for name, cell in given.items():
         if cell is not None and (field is None or name != field.name):
@@ -54,6 +58,8 @@ def read_extra(model: Model, state: AnyState, **given: Any) -> Any:
     if field is None:
         return None
     try:
+        if field is TIME:
+            return None if given.get("time") is None else read_time(unix_time(given["time"]), 0.0)
         extra = model.reader.read_extra(state.layout, given.get(field.name))[1]
         if extra is LeftOut.MISSING:
             raise BadRow("x", f"{model.kind.name} needs every feature to predict")

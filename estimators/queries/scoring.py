@@ -26,8 +26,10 @@ _TOO_FEW_TO_STACK = 4
 
 def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
     kind = model.kind
+    if isinstance(kind, SeriesKind):
+        return model.effort(state) + 2 * kind.row_effort * rows
     # A tail over many trials is far dearer than over one.
-    at_once = isinstance(kind, SeriesKind) or (_stacks(kind, state) and state.last_extra in (None, 1))
+    at_once = _stacks(kind, state) and state.last_extra in (None, 1)
     return model.effort(state) * (rows / 10 + 1 if at_once else rows)
 
 

@@ -1,7 +1,6 @@
 """What a state says: estimates, posterior, predictive and the newest row."""
 
 import math
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,9 @@ from estimators.kinds.base import Capability, Kind
 from estimators.last_row import last_tail
 from estimators.model import AnyState, Model
 from estimators.numeric import Numbers, plain
+from estimators.numeric import iso_time as iso_time
 
 DEFAULT_LEVEL = 0.95
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def iso_time(seconds: float) -> str:
-    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
 
 
 def check_level(level: float) -> float:

@@ -10,7 +10,7 @@ import pytest
 from estimators import KINDS, BadRow, BadSpecification, BadState, Estimator, Unanswerable, kinds
 from estimators.catalogue import describe_kind
 from estimators.export import state_type
-from estimators.kinds.base import HEADROOM, Kind
+from estimators.kinds.base import HEADROOM, Kind, SeriesKind
 from estimators.last_row import from_stored, to_stored
 from estimators.packing import pack, pack_page, unpack, unpack_page
 from tests.estimators.support import assert_alike, leaves, make, one_by_one, part, question_at, row_at, stream
@@ -304,6 +304,8 @@ def test_scoring_a_batch_equals_predicting_each_row_before_it_is_added(name):
     for row in range(60):
         answer = estimator.predict(**question_at(columns, row))
         expected.append({"tail": answer["tail"], "log_density": answer["log_density"]})
+        if issubclass(KINDS[name], SeriesKind):
+            expected[-1] |= {"lower": answer["lower"], "upper": answer["upper"], "incident": False}
         estimator.update(**row_at(columns, row))
     scored = make(name)
     assert_alike({"scores": scored.score_and_update(**columns)}, {"scores": expected})

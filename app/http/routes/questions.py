@@ -41,9 +41,11 @@ class Given(queries.AtMoment):
     """Features: numbers with commas between, or JSON."""
     trials: float | None = None
     exposure: float | None = None
+    time: str | None = None
+    """For `time_series`: Unix seconds or ISO 8601."""
 
     def given(self) -> dict[str, Any]:
-        cells = {"x": read_cells(self.x), "trials": self.trials, "exposure": self.exposure}
+        cells = {"x": read_cells(self.x), "trials": self.trials, "exposure": self.exposure, "time": self.time}
         return {name: cell for name, cell in cells.items() if cell is not None}
 
 
@@ -120,8 +122,8 @@ async def predict_from_body(request: Request, name: Name, query: Annotated[queri
 
 
 def _weight(question: Question) -> float:
-    """The effort of a question, in summaries. Quantiles of counts are found by search."""
-    return (1 + len(question.quantiles or ())) * (1 if question.trials is None else 50)
+    """The effort of a question, in summaries. Quantiles of counts take a search, and a later time a forecast."""
+    return (1 + len(question.quantiles or ())) * (1 if question.trials is None and question.time is None else 50)
 
 
 @router.get("/predict", response_model=replies.Prediction)

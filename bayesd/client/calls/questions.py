@@ -18,6 +18,7 @@ class About(TypedDict, total=False):
     x: Any
     trials: float
     exposure: float
+    time: float | str
     prior: bool
     at: At
 
@@ -31,13 +32,14 @@ class QuestionCalls(Calls):
         x: Any = None,
         trials: float | None = None,
         exposure: float | None = None,
+        time: Any = None,
         quantiles: Iterable[float] | None = None,
         level: float | None = None,
         at: At = None,
     ) -> replies.Prediction:
         """The next observation. With `value`, also how likely that one is."""
         asked = {"value": value, "x": by_name(x), "trials": trials, "exposure": exposure, "quantiles": quantiles}
-        body = encode(_given(asked | {"level": level}))
+        body = encode(_given(asked | {"time": plain(time), "level": level}))
         return cast(
             replies.Prediction, self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body)
         )

@@ -40,7 +40,7 @@ class Gaussian(OnMoments[Moments]):
     """
 
     name = "gaussian"
-    use = "a measurement's level and noise, and whether a reading is odd"
+    use = "a steady measurement's mean and noise"
     example: ClassVar = {"observations": {"values": [101325, 101310, 101342, 101298, 101331, 101319]}}
     statistic = Moments
     posterior_family = "gaussian_gamma"
