@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from time import time
 
 from app.configuration import Configuration
@@ -14,6 +14,7 @@ from app.metrics import Metrics
 from app.settings import MEGABYTE, StoreSettings
 from app.store import connect
 from app.writes import lifecycle
+from app.writes.migration import migrate
 from app.writes.templates import Templates, describe_template
 
 _CHORE_SECONDS = 0.5
@@ -48,7 +49,11 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """Runs the service and its chores. If the store is down it carries on, and opens it once it is up."""
         await self._try_to_open()
-        chores = [asyncio.create_task(self._flush_metrics()), asyncio.create_task(self._look_after_store())]
+        chores = [
+            asyncio.create_task(self._flush_metrics()),
+            asyncio.create_task(self._look_after_store()),
+            asyncio.create_task(self._migrate()),
+        ]
         try:
             yield
         finally:
@@ -78,10 +83,17 @@ class Service:
                 try:
                     await self._check_store()
                     await self._delete_expired()
+                    await self.store.tidy()
                 except Unavailable:
                     pass
                 except Exception:
                     log.exception("Looking after the store failed")
+
+    async def _migrate(self) -> None:
+        while not self.engine.tag_index.is_known_complete:
+            with suppress(Unavailable):
+                await migrate(self.engine)
+            await asyncio.sleep(_CHORE_SECONDS)
 
     async def _check_store(self) -> None:
         try:

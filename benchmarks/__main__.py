@@ -15,6 +15,7 @@ SUITES = {
     "kinds": ("kinds", "run"),
     "pipelines": ("pipelines", "run"),
     "scale": ("scale", "run"),
+    "scrape": ("scrape", "run"),
     "soak": ("scale", "run_soak"),
 }
 

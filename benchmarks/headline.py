@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.load import Baseline, create, pinned_bayesd, print_table, race, request, wrk
+from benchmarks.load import Baseline, create, pinned_bayesd, print_table, race, request
 from tests.servers import RedisServer
 
 
@@ -27,7 +27,7 @@ def fanned(paths, rng, size):
     return request("/v1/observations", [{"name": name, "value": value} for name, value in rows])
 
 
-def _ratios(ours, theirs):
+def ratios(ours, theirs):
     """Round by round, since the machine's speed drifts: the median, and the quartiles around it."""
     lower, middle, upper = np.quantile(np.divide(ours, theirs), [0.25, 0.5, 0.75])
     return (
@@ -45,24 +45,12 @@ def _p99s(loads):
 
 def _against_baselines(work, loads, measure=_rates, better=max):
     ours, lua, watch = (measure(loads[name]) for name in ("bayesd", "lua", "watch"))
-    return [work, *map(median, (ours, lua, watch)), _ratios(ours, better(lua, watch, key=median))]
+    return [work, *map(median, (ours, lua, watch)), ratios(ours, better(lua, watch, key=median))]
 
 
 def _against_bare(work, loads):
     ours, bare = _rates(loads["bayesd"]), _rates(loads["bare"])
-    return [work, median(ours), median(bare), _ratios(ours, bare)]
-
-
-def _fanned_out(service, lua, paths, rng, size):
-    lone, fan = singles(paths, rng), [fanned(paths, rng, size)]
-    ours, theirs = [], []
-    for _ in range(5):
-        theirs.append(wrk(lua, lone, seconds=1).rate)
-        ours.append(wrk(service, fan, 4, seconds=4).rate * size)
-        # The requests that wrk left under way would slow the baseline, which shares the core.
-        service.http.post("/v1/observations", content=fan[0].partition(b"\r\n\r\n")[2]).raise_for_status()
-    work = f"Rows a second, {size:,} a request over 1,000 estimators"
-    return [work, median(ours), median(theirs), None, _ratios(ours, theirs)]
+    return [work, median(ours), median(bare), ratios(ours, bare)]
 
 
 def run():
@@ -77,7 +65,6 @@ def run():
         lone, spread = race(with_bare, singles(one, rng)), race(with_bare, singles(many, rng))
         batched = race(servers, batches(many, rng), connections=16)
         polled = race(servers, [request(path) for path in many])
-        fans = [_fanned_out(service, lua, many, rng, size) for size in (5000, 20_000, 50_000)]
 
     print_table(
         "Against the baselines",
@@ -89,7 +76,6 @@ def run():
             _against_baselines("Summaries a second, 1,000 estimators", polled),
             _against_baselines("p99 of single observations in ms, one estimator", lone, _p99s, min),
             _against_baselines("p99 of single observations in ms, 1,000 estimators", spread, _p99s, min),
-            *fans,
         ],
     )
     print_table(

@@ -6,11 +6,14 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from app.engine.cursors import Cursors
 from app.engine.record import Record
 from app.engine.transaction import Transaction
 from app.store.base import Operation
 
 _FOOTPRINT_OF_ABSENT = 800
+_CURSORS_TO_RECORDS = 2
+"""The memory that cursors may take, for each byte that records may."""
 
 
 class Waiter(Protocol):
@@ -41,7 +44,18 @@ class Prepared(Struct):
 
 
 class Entry:
-    __slots__ = ("footprint", "is_away", "is_queued", "jobs", "known_ids", "name", "prepared", "readers", "record")
+    __slots__ = (
+        "footprint",
+        "is_away",
+        "is_committing",
+        "is_queued",
+        "jobs",
+        "known_ids",
+        "name",
+        "prepared",
+        "readers",
+        "record",
+    )
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -54,22 +68,34 @@ class Entry:
         self.is_queued = False
         """In a lane, or on its way to the store and back."""
         self.is_away = False
-        """Its jobs are in a thread, or waiting for their turn. Reads go on meanwhile."""
+        """Its jobs are in a thread, or waiting for a lease to end. Reads go on meanwhile."""
+        self.is_committing = False
+        """Its jobs are on their way to the store and back."""
         self.footprint = 0
 
 
 class Cache:
-    """Bounded by memory. The entry least recently used goes first, unless something waits on it."""
+    """Records by name, bounded by memory. The idle one least recently used goes first, and leaves a cursor."""
 
     def __init__(self, max_bytes: float) -> None:
         self.entries: OrderedDict[str, Entry] = OrderedDict()
         self._room = max_bytes
+        self.cursors = Cursors(_CURSORS_TO_RECORDS * max_bytes)
+        """Where a name has one, its record may be behind it."""
 
     def entry(self, name: str) -> Entry:
         entry = self.entries.get(name)
         if entry is None:
             entry = self.entries[name] = Entry(name)
         return entry
+
+    def is_changing(self, name: str) -> bool:
+        entry = self.entries.get(name)
+        return entry is not None and (entry.is_away or entry.is_committing or bool(entry.jobs))
+
+    def idle_record(self, name: str) -> Record | None:
+        entry = self.entries.get(name)
+        return None if entry is None or entry.is_away or entry.is_committing or entry.jobs else entry.record
 
     def used(self, entry: Entry) -> None:
         record, footprint = entry.record, _FOOTPRINT_OF_ABSENT
@@ -91,3 +117,5 @@ class Cache:
                 self.entries[name] = entry
             else:
                 self._room += entry.footprint
+                if entry.record is not None and name not in self.cursors:
+                    self.cursors.add(name, entry.record)

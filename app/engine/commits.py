@@ -11,7 +11,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from time import perf_counter, time
-from typing import Any
+from typing import Any, TypeAlias
 
 from app.engine.cache import Cache, Entry, Job, Prepared, Waiter
 from app.engine.preparation import prepare
@@ -21,15 +21,18 @@ from app.engine.transaction import TooSlowForTheLoop, Transaction, not_found, re
 from app.errors import ServiceError, Unavailable
 from app.log import outages
 from app.metrics import Metrics
-from app.store.base import Outcome, Seen, Stale, Store, Wait
+from app.store.base import REVISION_BYTES, Outcome, Seen, Stale, Store, Wait
+from app.store.staging import exchange_in_parts, needs_parts
 from estimators.packing import unpack_page
 
 log = logging.getLogger("bayesd")
 _ENTRIES_PER_TRIP = 1000
 _SECONDS_PER_TRIP = 0.005
 """Spent preparing one trip, before the event loop gets a turn."""
-_TURN_POLL_SECONDS = 0.003
+_LEASE_POLL_SECONDS = 0.003
 _SILENT_SECONDS = 0.5
+
+_Aboard: TypeAlias = list[tuple[Entry, Prepared, Sequence[Waiter]]]
 
 
 class _Lane:
@@ -50,6 +53,7 @@ class Commits:
         self.waiting = 0
         """Jobs and readers not yet answered."""
         self._answers: list[tuple[Waiter, Any]] = []
+        self._staging: set[asyncio.Task[None]] = set()
 
     def join(self, name: str, job: Callable[[Transaction], Any] | None, waiter: Waiter) -> None:
         """With no job, the waiter gets the record."""
@@ -81,7 +85,7 @@ class Commits:
             lane.driver = None
 
     async def _trip(self, key: Hashable, queue: deque[Entry]) -> None:
-        aboard: list[tuple[Entry, Prepared, Sequence[Waiter]]] = []
+        aboard: _Aboard = []
         deadline = perf_counter() + _SECONDS_PER_TRIP
         while queue and len(aboard) < _ENTRIES_PER_TRIP and perf_counter() < deadline:
             entry = queue.popleft()
@@ -89,7 +93,12 @@ class Commits:
                 readers: Sequence[Waiter] = ()
                 if entry.readers:
                     readers, entry.readers = entry.readers, []
-                aboard.append((entry, prepared, readers))
+                entry.is_committing = bool(prepared.jobs)
+                if prepared.operation.attachments and needs_parts(prepared.operation):
+                    self._staging.add(task := self._loop.create_task(self._stage(key, entry, prepared, readers)))
+                    task.add_done_callback(self._staging.discard)
+                else:
+                    aboard.append((entry, prepared, readers))
             else:
                 entry.is_queued = False
         if not aboard:
@@ -107,16 +116,28 @@ class Commits:
             for _ in range(left_behind):
                 self._turn_away(queue.popleft(), Unavailable(str(outcomes[0])))
 
+        return self._land(aboard, outcomes)
+
+    async def _stage(self, key: Hashable, entry: Entry, prepared: Prepared, readers: Sequence[Waiter]) -> None:
+        """A trip of its own for a commit with many ids, while the lane goes on."""
+        outcome: Outcome | Exception
+        try:
+            outcome = await exchange_in_parts(self._store, key, prepared.operation)
+        except Exception as error:
+            outcome = error
+        self._land([(entry, prepared, readers)], [outcome])
+        self._hand_over()
+
+    def _land(self, aboard: _Aboard, outcomes: Sequence[Outcome | Exception]) -> None:
         answered, now = len(self._answers), time()
         for (entry, prepared, readers), outcome in zip(aboard, outcomes, strict=True):
             self._settle(entry, prepared, readers, outcome, now)
             self._cache.used(entry)
-            entry.is_queued = False
+            entry.is_queued = entry.is_committing = False
             if entry.jobs or entry.readers or entry.prepared:
                 self._enqueue(entry)
         self._metrics.commit_sizes.append(len(self._answers) - answered)
         self._cache.trim()
-        return None
 
     def _prepare(self, entry: Entry) -> Prepared | None:
         if entry.prepared is not None:
@@ -124,6 +145,10 @@ class Commits:
             return prepared
         base = entry.record
         if entry.jobs and not entry.is_away:
+            # Without its cursor, no append can overtake the jobs. If one has, the record must first catch up.
+            cursor = self._cache.cursors.pop(entry.name, None)
+            if cursor and (base is None or cursor.in_flight or cursor.stamp[:REVISION_BYTES] != base.revision):
+                return _only_checking(entry)
             jobs, entry.jobs = entry.jobs, []
             try:
                 return prepare(entry.name, base, jobs, entry.known_ids, INLINE_EFFORT)
@@ -160,9 +185,7 @@ class Commits:
         if isinstance(outcome, Stale):
             outcome = self._refresh(entry, prepared, outcome)
         if isinstance(outcome, Exception):
-            if isinstance(outcome, Unavailable):
-                self._metrics.store_errors.inc()
-                outages.failed(outcome)
+            self.note_failure(outcome)
             self._fail(prepared.jobs, outcome)
             entry.known_ids = {}
             if prepared.operation.head is None or not isinstance(outcome, ServiceError):
@@ -183,7 +206,7 @@ class Commits:
             entry.jobs[:0] = prepared.jobs
             entry.readers += readers
             entry.is_away = True
-            self._loop.call_later(_TURN_POLL_SECONDS, self._return, entry)
+            self._loop.call_later(_LEASE_POLL_SECONDS, self._return, entry)
             return
         else:
             self._learn(entry, prepared, outcome)
@@ -220,6 +243,8 @@ class Commits:
 
     def _refresh(self, entry: Entry, prepared: Prepared, stale: Stale) -> Stale | Exception:
         entry.known_ids = {}
+        if (cursor := self._cache.cursors.get(entry.name)) and not cursor.in_flight:
+            del self._cache.cursors[entry.name]
         if prepared.operation.head is not None and prepared.base is not None:
             self._metrics.conflicts.inc()
         try:
@@ -231,6 +256,16 @@ class Commits:
         except Exception as error:
             return unreadable(entry.name, repr(error))
         return stale
+
+    def note_failure(self, failure: Exception | None) -> None:
+        if isinstance(failure, Unavailable):
+            self._metrics.store_errors.inc()
+            outages.failed(failure)
+
+    def answer_soon(self, answers: list[tuple[Waiter, Any]]) -> None:
+        """Hands outcomes to those who were counted as waiting, once the next trip has left."""
+        self._answers += answers
+        self._loop.call_soon(self._hand_over)
 
     def _fail(self, jobs: list[Job], error: Exception) -> None:
         self._answer([job.waiter for job in jobs], error)

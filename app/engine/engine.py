@@ -3,21 +3,25 @@
 import asyncio
 import math
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from app import access
+from app.engine.appends import Appender
 from app.engine.cache import Cache, Waiter
 from app.engine.commits import Commits
 from app.engine.record import Record
-from app.engine.threads import Threads
+from app.engine.tag_index import TagIndex
+from app.engine.threads import Threads, is_question
 from app.engine.transaction import Transaction
 from app.errors import NotFound, Unavailable
 from app.metrics import Metrics
 from app.store.base import Store
+from estimators.model import Model
 
 Result = TypeVar("Result")
 
-_NAMES_PER_STEP = 100
+_NAMES_PER_STEP = 150
 
 
 class _Gathering:
@@ -45,37 +49,40 @@ class _Share:
             gathering.finished.set()
 
 
-def _overloaded() -> Unavailable:
-    return Unavailable("the service is overloaded; try again shortly")
-
-
 class Engine:
     def __init__(self, store: Store, metrics: Metrics, cache_bytes: float, max_waiting: float = math.inf) -> None:
         self.store = store
         self.threads = Threads()
         self._cache = Cache(cache_bytes)
         self._commits = Commits(store, metrics, self.threads, self._cache)
+        self.tag_index = TagIndex(store)
+        self.appender = Appender(store, metrics, self._cache, self._commits)
         self._loop = asyncio.get_running_loop()
         self._max_waiting = max_waiting
 
+    def admit(self, share: float = 1.0) -> None:
+        """Raises `Unavailable` if too many requests are waiting for the store."""
+        if self._commits.waiting >= share * self._max_waiting:
+            raise Unavailable("the service is overloaded; try again shortly")
+
     def submit(self, name: str, job: Callable[[Transaction], Any] | None, waiter: Waiter) -> None:
         """`change`, or with no job `read`, without the cost of a task. A failure comes as the waiter's result."""
-        if self._commits.waiting >= self._max_waiting:
-            raise _overloaded()
+        self.admit()
         self._commits.join(name, job, waiter)
 
     def change(self, name: str, job: Callable[[Transaction], Result]) -> Coroutine[Any, Any, Result]:
         """Returns, or raises, what `job` did once that is committed. Cancelling this does not stop the commit."""
-        return self._outcome(name, job)
+        return self.outcome(name, partial(self.submit, name, job))
 
     def read(self, name: str) -> Coroutine[Any, Any, Record]:
         """Reflects every change acknowledged, by any worker, before the call."""
-        return self._outcome(name, None)
+        return self.outcome(name, partial(self.submit, name, None))
 
-    async def _outcome(self, name: str, job: Callable[[Transaction], Any] | None) -> Any:
+    async def outcome(self, name: str, submit: Callable[[Waiter], None]) -> Any:
+        """Returns, or raises, what the waiter that `submit` is given gets."""
         access.require(name)
         future = self._loop.create_future()
-        self.submit(name, job, future)
+        submit(future)
         outcome = await future
         if isinstance(outcome, Exception):
             try:
@@ -100,7 +107,7 @@ class Engine:
         return await self._gather(jobs)
 
     async def read_each(self, names: Sequence[str]) -> dict[str, Record]:
-        """Of those that exist, in the order given."""
+        """Reads several estimators, in the order given. Names that do not exist are left out."""
         outcomes = await self._gather(dict.fromkeys(names))
         for outcome in outcomes.values():
             if isinstance(outcome, Exception) and not isinstance(outcome, NotFound):
@@ -112,6 +119,11 @@ class Engine:
         entry = self._cache.entries.get(name)
         return None if entry is None else entry.record
 
+    def model_of(self, name: str) -> Model | None:
+        """The estimator's model as this worker last saw it, if it has."""
+        cursor, record = self._cache.cursors.get(name), self.cached(name)
+        return cursor.form.model if cursor else record.model if record else None
+
     async def drain(self) -> None:
         """Finishes every commit that has been asked for."""
         while self._commits.waiting:
@@ -121,8 +133,8 @@ class Engine:
     async def _gather(self, jobs: Mapping[str, Callable[[Transaction], Any] | None]) -> dict[str, Any]:
         """They join a few at a time, so that other requests get in between."""
         access.require_all(jobs)
-        if self._commits.waiting >= self._max_waiting:
-            raise _overloaded()
+        # Questions leave room for writes.
+        self.admit(0.5 if is_question.get() else 1.0)
         gathering, names = _Gathering(), list(jobs)
         for start in range(0, len(names), _NAMES_PER_STEP):
             some = names[start : start + _NAMES_PER_STEP]

@@ -1,42 +1,65 @@
-"""A bounded trail of points over an estimator's life, denser toward now.
+"""An estimator's history as it is stored: a bounded trail of points over its life, denser toward now.
 
 Points are numbered as they are noted. Which numbers stay depends only on how many there have been, so a writer thins
-the trail without reading it. A small state is stored as it is, and summarised only if someone looks.
+the trail without reading it. A small state is stored as it is, and summarised only if someone looks. Logged rows leave
+no points of their own: those of the current log and of the one before it are worked out when the history is read.
 """
 
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
+from app.engine import row_log
 from app.engine.record import Record, Trail
 from app.engine.transaction import Transaction
+from estimators.export import state_type
 from estimators.model import AnyState, Model
-from estimators.packing import Pages, pack
-from estimators.queries.flat import Row, flatten
-from estimators.queries.summary import summarise
+from estimators.packing import Pages, pack, unpack
+from estimators.queries.flat import Row
+from estimators.queries.summary import DEFAULT_LEVEL
+from estimators.queries.vectorised import rows_of_each
+from estimators.state import Layout, State
+from estimators.statistics.moments import Moments
 
 CUTS_PER_REQUEST = 256
 """Shared among the estimators of a bulk load."""
-ENTRIES_PER_QUANTITY = 12
+_ENTRIES_PER_QUANTITY = 12
+EARLIER_LOG = -1
+"""The number under which the log before the current one is kept. Lower ones are an import's points from its logs."""
 _SECONDS_APART = 1.0
 _GROWTH_APART = 1.5
+_ALWAYS_STORED = 104
 _SMALL_STATE_BYTES = 600
 _CHEAP_EFFORT = 1000.0
 _COSTLY_SHARE = 0.02
 """Of the time, at most, that a steady stream spends on summarising for its history."""
+_COSTLY_POINTS_PER_LOG = 16
+_ONE_NUMBER = Layout(0)
 
 
-class Point(Struct, array_like=True, gc=False):
-    """The fields, in order, are the stored format. It holds either a packed state or its rows."""
+class Point(Struct, array_like=True, gc=False, omit_defaults=True):
+    """One moment of a history. The fields, in order, are the stored format."""
 
     clock: float
     n: int
-    state: bytes | None
+    state: bytes | list[float] | None
+    """Packed or, where they say it all, the weight and then the statistic's fields. None if there are `rows`."""
     rows: list[Row] | None = None
+    log: bytes = b""
+    """Rows that followed the state."""
 
 
 decode_point = msgspec.msgpack.Decoder(Point).decode
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def stored_budget(history: int) -> int:
+    """How many points are stored, which leaves room for those of two logs."""
+    return max(min(history, _ALWAYS_STORED), history - 152)
 
 
 @lru_cache(maxsize=64)
@@ -59,56 +82,147 @@ def _most_kept(run: int, bits: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _dropped_at(count: int, budget: int) -> frozenset[int]:
-    return kept(count - 1, budget) - kept(count, budget)
+def _dropped_at(count: int, before: int, budget: int) -> frozenset[int]:
+    return kept(count - 1, before) - kept(count, budget)
 
 
-def _drop(transaction: Transaction, numbers: frozenset[int]) -> None:
+def _drop(transaction: Transaction, numbers: frozenset[int] | range) -> None:
     if numbers:
-        transaction.dropped_points = {
-            *transaction.dropped_points,
-            *(number for number in numbers if not transaction.points.pop(number, None)),
-        }
+        stored = [number for number in numbers if not transaction.points.pop(number, None)]
+        transaction.dropped_points = {*transaction.dropped_points, *stored}
 
 
-def resize(transaction: Transaction, record: Record, budget: int) -> None:
-    if record.trail is not None:
-        _drop(transaction, kept(record.trail.count, record.metadata.history) - kept(record.trail.count, budget))
+def resize(transaction: Transaction, record: Record, history: int) -> None:
+    """For a change of settings, after which a stored log could replay differently."""
+    if (trail := record.trail) is not None:
+        before, budget = trail.budget or record.metadata.history, stored_budget(history)
+        _drop(transaction, kept(trail.count, before) - kept(trail.count, budget))
+        _drop(transaction, range(EARLIER_LOG - trail.imported, 0))
+        record.trail = replace(trail, budget=budget, imported=0)
 
 
-def encode_point(transaction: Transaction, model: Model, state: AnyState) -> bytes:
-    assert state.clock is not None
-    effort = model.kind.effort(state.statistic)
-    if effort <= _CHEAP_EFFORT:
-        pages: Pages = {}
-        packed = pack(state, pages)
-        if not pages and len(packed) <= _SMALL_STATE_BYTES:
-            return msgspec.msgpack.encode(Point(state.clock, state.n, packed))
-    transaction.spend(effort)
-    return msgspec.msgpack.encode(Point(state.clock, state.n, None, _rows(model, state)))
+def _as_numbers(model: Model, state: AnyState) -> list[float] | None:
+    statistic = state.statistic
+    if state.layout != _ONE_NUMBER or type(statistic) is not _empty_statistic(model):
+        return None
+    if type(statistic) is Moments:
+        # The digits beyond a float's matter to later rows, and not to a plot.
+        statistic = replace(statistic, mean_low=0.0)
+    numbers = [state.weight, *astuple(statistic)]
+    if not all(type(number) is float for number in numbers):
+        return None
+    return [int(number) if number.is_integer() and abs(number) < 2**32 else number for number in numbers]
+
+
+@lru_cache(maxsize=256)
+def _empty_statistic(model: Model) -> Any:
+    return type(model.start().statistic)
+
+
+def _packed_if_small(state: AnyState) -> bytes | None:
+    pages: Pages = {}
+    packed = pack(replace(state, before=None), pages)
+    return packed if not pages and len(packed) <= _SMALL_STATE_BYTES else None
+
+
+def rows_of(model: Model, states: Iterable[AnyState]) -> list[list[Row]]:
+    """What a history shows of each state."""
+    return rows_of_each(((model, each) for each in states), DEFAULT_LEVEL, _ENTRIES_PER_QUANTITY, large_matrices=False)
+
+
+def encode_point(model: Model, state: AnyState, transaction: Transaction | None = None) -> bytes:
+    state = model.as_of(state, None)
+    if numbers := _as_numbers(model, state):
+        return _encode((state.clock, state.n, numbers))
+    effort = model.effort(state)
+    if effort <= _CHEAP_EFFORT and (packed := _packed_if_small(replace(state, totals=None))):
+        return _encode((state.clock, state.n, packed))
+    if transaction:
+        transaction.spend(effort)
+    return _encode((state.clock, state.n, None, rows_of(model, [state])[0]))
+
+
+def state_of(model: Model, point: Point) -> AnyState:
+    if isinstance(point.state, list):
+        return State(_empty_statistic(model)(*point.state[1:]), _ONE_NUMBER, point.n, point.state[0], point.clock)
+    state: AnyState = unpack(point.state or b"", state_type(model), {}, {})
+    return state
 
 
 def note(transaction: Transaction, record: Record, state: AnyState, point: bytes) -> None:
     assert state.clock is not None
-    count = record.trail.count + 1 if record.trail else 1
-    record.trail = Trail(count, state.clock, state.n, transaction.now)
+    trail, budget = record.trail or Trail(0, 0.0, 0, 0.0), stored_budget(record.metadata.history)
+    count = trail.count + 1
+    record.trail = Trail(count, state.clock, state.n, transaction.now, budget, trail.imported)
     transaction.points[count] = point
-    if count > record.metadata.history:
-        _drop(transaction, _dropped_at(count, record.metadata.history))
+    if count > budget:
+        _drop(transaction, _dropped_at(count, trail.budget or record.metadata.history, budget))
+
+
+def _is_apart(state: AnyState, clock: float, n: int) -> bool:
+    return state.n >= _GROWTH_APART * n or (state.clock or clock) >= clock + _SECONDS_APART
 
 
 def note_if_due(transaction: Transaction) -> None:
     record = transaction.record
-    if record is None or not record.metadata.history or (clock := record.state.clock) is None:
+    if record is None or not record.metadata.history or record.state.clock is None:
         return
     trail, state = record.trail, record.state
     if trail is not None and state.n < _GROWTH_APART * trail.n:
-        if clock < trail.clock + _SECONDS_APART:
+        if not _is_apart(state, trail.clock, trail.n):
             return
-        effort = record.model.kind.effort(state.statistic)
+        effort = record.model.effort(state)
         if effort > _CHEAP_EFFORT and (transaction.now - trail.noted_at) * 1e6 * _COSTLY_SHARE < effort:
             return
-    note(transaction, record, state, encode_point(transaction, record.model, state))
+    note(transaction, record, state, encode_point(record.model, state, transaction))
+
+
+def note_log(transaction: Transaction) -> None:
+    """Keeps what the history needs of the log that a checkpoint is about to end."""
+    base, record = transaction.base, transaction.record
+    if base is None or record is None or (state := base.checkpoint_state) is None or not record.metadata.history:
+        return
+    model, trail = base.model, record.trail
+    if packed := _packed_if_small(state):
+        transaction.points[EARLIER_LOG] = _encode((state.clock, state.n, packed, None, base.log))
+    if trail and trail.imported:
+        _drop(transaction, range(EARLIER_LOG - trail.imported, EARLIER_LOG))
+        record.trail = replace(trail, imported=0)
+    # A young estimator changes fastest, so it keeps a point for each time that its data grew fourfold.
+    if 4 * state.n < base.state.n:
+        rows, done = row_log.read(model, base.log)[0], 0
+        while 4 * state.n < base.state.n:
+            state, done = row_log.replay(model, state, rows[done : done + 3 * state.n]), done + 3 * state.n
+            note(transaction, record, state, encode_point(model, state, transaction))
+
+
+def _points_along(model: Model, state: AnyState, log: bytes) -> Iterator[bytes]:
+    rows, noted = row_log.read(model, log)[0], state
+    step = 1 if _packed_if_small(state) else -(-len(rows) // _COSTLY_POINTS_PER_LOG)
+    for start in range(0, len(rows), step):
+        state = row_log.replay(model, state, rows[start : start + step])
+        if _is_apart(state, noted.clock or 0.0, noted.n):
+            noted = state
+            yield encode_point(model, state)
+
+
+def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int, bytes]:
+    """The stored points that belong to the record, and below `EARLIER_LOG` the newest that come from logs."""
+    trail, model = record.trail, record.model
+    if trail is None or not record.metadata.history:
+        return {}
+    logged = [points[number] for number in sorted(points, reverse=True) if number < EARLIER_LOG]
+    if EARLIER_LOG in points:
+        earlier = decode_point(points[EARLIER_LOG])
+        logged += _points_along(model, state_of(model, earlier), earlier.log)
+    if record.checkpoint_state is not None:
+        logged += _points_along(model, record.checkpoint_state, record.log)
+    # The present takes one place, and logged points up to half of them, or more if the stored ones leave more free.
+    history, budget = record.metadata.history, trail.budget or record.metadata.history
+    room = min(len(logged), max(history - 1 - len(kept(trail.count, budget)), (history - 1) // 2))
+    wanted = kept(trail.count, min(budget, history - room - 1) if room else budget)
+    stored = {number: points[number] for number in sorted(wanted & points.keys())}
+    return stored | {EARLIER_LOG - at: point for at, point in enumerate(logged[len(logged) - room :], 1)}
 
 
 def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
@@ -119,13 +233,10 @@ def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
     if seconds:
         by_share = min(128 * rows // (n + rows), int(seconds / _SECONDS_APART))
         wanted = max(wanted, by_share, min(rows // 64, int(seconds // 60), 16))
-    return max(min(wanted, rows, allowance, record.metadata.history // 2), 1)
+    history = record.metadata.history
+    return max(min(wanted, rows, allowance, history // 2, stored_budget(history)), 1)
 
 
 def is_affordable(model: Model, state: AnyState, previous_n: int) -> bool:
     """Inside a batch, costly summaries are made only each time that the data has doubled."""
-    return state.n >= 2 * previous_n or model.kind.effort(state.statistic) <= 20 * _CHEAP_EFFORT
-
-
-def _rows(model: Model, state: AnyState) -> list[Row]:
-    return flatten(summarise(model, state), ENTRIES_PER_QUANTITY, large_matrices=False)
+    return state.n >= 2 * previous_n or model.effort(state) <= 20 * _CHEAP_EFFORT

@@ -6,24 +6,25 @@ from typing import Any
 from msgspec.structs import replace
 
 from app.engine.cache import Job, Prepared
-from app.engine.history import note_if_due
+from app.engine.history import note_if_due, note_log
 from app.engine.record import Record
 from app.engine.transaction import MustCheckIds, TooSlowForTheLoop, Transaction, revision_check
 from app.errors import ServiceError, without_frames
 from app.store.base import Attachments, Lease
+from app.store.staging import IDS_PER_PART
 from estimators.errors import EstimatorError
 
 _PATIENCE = 0.02
-"""Seconds after which a job that loses asks for a turn."""
-_SHORTEST_TURN = 0.1
-_IDS_PER_COMMIT = 10_000
-"""Later jobs wait for the next commit, since ids hold up the whole store while it records them."""
+"""Seconds after which a job that loses asks for a lease."""
+_SHORTEST_LEASE = 0.1
 
 
 def prepare(name: str, base: Record | None, jobs: list[Job], known_ids: dict[bytes, bool], budget: float) -> Prepared:
     """May leave the later jobs without results. Raises `TooSlowForTheLoop` beyond `budget` microseconds of effort."""
     started = time()
     transaction = Transaction.of(name, base, known_ids, started, budget)
+    if base is not None and base.log:
+        note_log(transaction)
     results: list[Any] = []
     doubts: list[bytes] = []
     for job in jobs:
@@ -39,7 +40,8 @@ def prepare(name: str, base: Record | None, jobs: list[Job], known_ids: dict[byt
         except Exception as error:
             # A bad request fails alone.
             results.append(_as_result(error))
-        if (transaction.ids or doubts) and len(transaction.ids) + len(doubts) > _IDS_PER_COMMIT:
+        # Later jobs wait for the next commit, or one repeat among them would make all the ids be staged again.
+        if (transaction.ids or doubts) and len(transaction.ids) + len(doubts) > IDS_PER_PART:
             break
     if doubts:
         return Prepared(base, revision_check(name, base, Attachments(ids=list(set(doubts)))), jobs, None, base)
@@ -57,7 +59,7 @@ def prepare(name: str, base: Record | None, jobs: list[Job], known_ids: dict[byt
     if operation.head is None:
         return Prepared(base, operation, jobs, results, base)
     if (finished := time()) - jobs[0].since > _PATIENCE:
-        operation.lease = Lease(jobs[0].since, _SHORTEST_TURN + 3 * (finished - started))
+        operation.lease = Lease(jobs[0].since, _SHORTEST_LEASE + 3 * (finished - started))
     return Prepared(base, operation, jobs, results, transaction.record)
 
 

@@ -1,6 +1,7 @@
 """One estimator as a worker holds it, and its stored form. docs/architecture.md describes the bytes."""
 
 import os
+import struct
 from collections.abc import Mapping
 from functools import lru_cache
 from random import Random
@@ -9,18 +10,23 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from app.engine import row_log
 from app.engine.ledger import Ledger
-from app.engine.seen_times import SeenTimes
+from app.engine.seen_times import SeenTimes, microseconds
 from app.errors import UnknownFormat
-from app.store.base import REVISION_BYTES
-from estimators.errors import BadSpecification
+from app.store.base import REVISION_BYTES, STAMP_BYTES
 from estimators.export import state_type
+from estimators.last_row import from_stored, to_stored
 from estimators.model import AnyState, Model
 from estimators.packing import Pages, footprint, is_inline, pack, unpack
 from estimators.statistics.base import Page
 
 FORMAT = b"\x02"
 _FORMAT_1 = b"\x01"
+_STAMP = struct.Struct(">8scd")
+"""The revision, the format, and when the log was last appended to."""
+_PREFIX = struct.Struct(">8scd8sI")
+"""The stamp, the revision that wrote the checkpoint, and the checkpoint's length. The log is all that follows it."""
 _FOOTPRINT_OF_ANY = 1500
 
 
@@ -39,6 +45,10 @@ class Trail(Struct, frozen=True, array_like=True, gc=False):
     clock: float
     n: int
     noted_at: float
+    budget: int = 0
+    """How many are stored at most. In format 1 that is the setting `history`."""
+    imported: int = 0
+    """How many points an import brought from the logs of its source."""
 
 
 class Record(Struct, gc=False):
@@ -58,6 +68,12 @@ class Record(Struct, gc=False):
     revision: bytes = b""
     pages: Pages = {}
     footprint: int = 0
+    checkpoint: bytes = b""
+    """The revision that last wrote the state whole. Empty in format 1."""
+    log: bytes = b""
+    """The rows appended since, which `state` includes."""
+    checkpoint_state: AnyState | None = None
+    """The state without them, if there are any."""
     rendered: tuple[float, Any] | None = None
     """A level, and the summary at it as bytes, or the task that is making them."""
 
@@ -119,21 +135,39 @@ def new_revision() -> bytes:
     return _random_bits(8 * REVISION_BYTES).to_bytes(REVISION_BYTES)
 
 
+def new_stamp(now: float) -> bytes:
+    """What an append puts at the start of a head."""
+    return _STAMP.pack(new_revision(), FORMAT, now)
+
+
+def stamp_of(record: Record) -> bytes:
+    return _STAMP.pack(record.revision, FORMAT, record.updated_at if record.log else 0.0)
+
+
+def checkpoint_of(head: bytes) -> bytes:
+    return head[STAMP_BYTES : STAMP_BYTES + REVISION_BYTES] if head[REVISION_BYTES] == FORMAT[0] else b""
+
+
+def log_of(head: bytes) -> bytes:
+    return head[_PREFIX.size + _PREFIX.unpack_from(head)[4] :] if checkpoint_of(head) else b""
+
+
 def encode(record: Record) -> bytes:
-    """The head under a new revision. Fills in the record's revision, pages and footprint."""
-    record.revision = new_revision()
+    """The head as a new checkpoint, with an empty log. Fills in the record's revisions, pages and footprint."""
+    record.revision = record.checkpoint = revision = new_revision()
     fields = (
         record.incarnation,
         _specification_page(record.model),
         record.metadata,
         record.updated_at,
-        record.state,
+        to_stored(record.model, record.state),
         record.trail,
         record.ledger,
         record.counted_at,
         record.times,
     )
-    head = record.revision + FORMAT + pack(fields, record.pages)
+    packed = pack(fields, record.pages)
+    head = _PREFIX.pack(revision, FORMAT, 0.0, revision, len(packed)) + packed
     record.footprint = _footprint(head, record.pages)
     return head
 
@@ -157,36 +191,43 @@ def payload(name: str, head: bytes) -> bytes:
 
 
 def decode_header(name: str, head: bytes) -> Header:
+    logged_at = 0.0
     try:
-        header = _decode_header(payload(name, head))
-    except msgspec.DecodeError as error:
+        if head[REVISION_BYTES : REVISION_BYTES + 1] == FORMAT:
+            _, _, logged_at, _, length = _PREFIX.unpack_from(head)
+            header = _decode_header(head[_PREFIX.size : _PREFIX.size + length])
+        else:
+            header = _decode_header(payload(name, head))
+    except (msgspec.DecodeError, struct.error) as error:
         raise unreadable(name, error) from None
-    header.counted_at = header.counted_at or header.updated_at
+    header.updated_at = logged_at or header.updated_at
+    header.counted_at = logged_at or header.counted_at or header.updated_at
     return header
 
 
-def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
-    """Raises KeyError if the head refers to a page that is not in `known`."""
+def decode_checkpoint(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
+    """The record with its log not yet replayed. Raises KeyError if the head refers to a page that is not in `known`."""
     header = decode_header(name, head)
     pages: Pages = {}
     try:
         model = Model.decode(unpack(header.specification, Page, known, pages).content)
-        state = unpack(header.state, state_type(model), known, pages)
+        state = from_stored(model, unpack(header.state, state_type(model), known, pages))
         ledger = unpack(header.ledger, Ledger | None, known, pages)
-    except (msgspec.DecodeError, BadSpecification) as error:
+    except (msgspec.DecodeError, ValueError) as error:
         raise unreadable(name, error) from None
-    revision, size = head[:REVISION_BYTES], _footprint(head, pages)
     return Record(
-        header.incarnation,
-        model,
-        header.metadata,
-        header.updated_at,
-        state,
-        header.trail,
-        ledger,
-        header.counted_at,
-        header.times,
-        revision,
-        pages,
-        size,
+        *(header.incarnation, model, header.metadata, header.updated_at, state, header.trail, ledger),
+        *(header.counted_at, header.times, head[:REVISION_BYTES], pages, _footprint(head, pages)),
+        *(checkpoint_of(head), log_of(head)),
     )
+
+
+def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
+    """Raises KeyError if the head refers to a page that is not in `known`."""
+    record = decode_checkpoint(name, head, known)
+    if record.log:
+        rows, known_times = row_log.read(record.model, record.log)
+        record.checkpoint_state, record.state = record.state, row_log.replay(record.model, record.state, rows)
+        if known_times:
+            record.times = (record.times or SeenTimes()).added(map(microseconds, known_times), record.updated_at)
+    return record

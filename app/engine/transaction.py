@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from app.engine.record import Record, encode, expires_at, has_expired
+from app.engine.tag_index import changed_tags
 from app.errors import NotFound
 from app.store.base import ABSENT, Attachments, Operation
 from estimators.model import AnyState
@@ -103,21 +104,19 @@ class Transaction(Struct):
         if not self.changed or (base is None and record is None):
             return revision_check(self.name, base)
         expected, held = (ABSENT, {}) if base is None else (base.revision, base.pages)
+        tags, dropped_tags = changed_tags(base, record)
         if record is None:
-            return Operation(self.name, expected, ABSENT, held)
+            return Operation(self.name, expected, ABSENT, held, Attachments(dropped_tags=dropped_tags))
         operation = Operation(self.name, expected, encode(record), held)
-        expires = record.metadata.expire_after is not None or (
-            base is not None and base.metadata.expire_after is not None
-        )
-        if self.wipe or self.ids or self.points or self.dropped_points or record.pages or held or expires:
-            kept = {} if self.wipe else held
-            operation.attachments = Attachments(
-                self.wipe,
-                {key: pack_page(page) for key, page in record.pages.items() if key not in kept},
-                kept.keys() - record.pages.keys(),
-                self.points,
-                self.dropped_points,
-                list(self.ids),
-                expires_at(record) if expires else None,
+        expires = record.metadata.expire_after is not None or (base and base.metadata.expire_after is not None)
+        has_pages, has_tags = record.pages or held, tags or dropped_tags
+        if self.wipe or self.ids or self.points or self.dropped_points or has_pages or has_tags or expires:
+            operation.attachments = attachments = Attachments(
+                *(self.wipe, {}, (), self.points, self.dropped_points, list(self.ids)),
+                *(expires_at(record) if expires else None, tags, dropped_tags),
             )
+            if has_pages:
+                kept = {} if self.wipe else held
+                attachments.parts = {key: pack_page(page) for key, page in record.pages.items() if key not in kept}
+                attachments.dropped_parts = kept.keys() - record.pages.keys()
         return operation

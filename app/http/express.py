@@ -23,8 +23,8 @@ from app.ingest import Batch, Body
 from app.service import Service
 from app.views.summaries import already_rendered
 from app.writes import observing
-from app.writes.counting import Counted, count_batch, count_values
-from app.writes.options import WriteOptions
+from app.writes.counting import Counted
+from app.writes.options import DEFAULT_OPTIONS, WriteOptions, defaults_but_for
 from estimators.inputs.rows import Rows
 from estimators.queries.summary import DEFAULT_LEVEL
 
@@ -38,9 +38,11 @@ class _Lone(Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode_lone = msgspec.json.Decoder(_Lone).decode
-_ONE_ACCEPTED = msgspec.json.encode(
-    observing.describe(Counted(1), Body(Batch(Rows([])), "", 1), WriteOptions(0.0), "")
-).replace(b'"n":0', b'"n":%d')
+_ONE_ROW = Body(Batch(Rows([None])), "", 1)
+_ONE_ACCEPTED = msgspec.json.encode(observing.describe(Counted(1), _ONE_ROW, DEFAULT_OPTIONS, "")).replace(
+    b'"n":0', b'"n":%d'
+)
+_has_express_options = defaults_but_for(DEFAULT_OPTIONS, "now", "scope", "source", "offset", "by_time")
 
 
 class ExpressRequest(ABC):
@@ -93,18 +95,18 @@ class _Observations(ExpressRequest):
 
     def _submit(self, content: bytes) -> bool:
         upload = hot.Upload(self._name, self._query, self._headers, content)
-        self._options = write_options = upload.write_options
-        if upload.effort > INLINE_EFFORT or write_options.skip_bad or write_options.score or write_options.dry_run:
+        if upload.effort > INLINE_EFFORT or not _has_express_options(upload.write_options):
             return False
-        self._body = body = upload.read()
-        if body.rejected:
+        self._body, self._options = upload.read(), upload.write_options
+        if self._body.rejected:
             return False
-        self._service.engine.submit(self._name, partial(count_batch, body.batch, write_options, None), self)
+        observing.submit(self._service.engine, self._name, self._body.batch, self._options, self)
         return True
 
     def _reply(self, outcome: Any) -> Reply | None:
-        self._service.metrics.count_rows(outcome.accepted, outcome.duplicates, outcome.missing, outcome.out_of_range)
-        return json_reply(msgspec.json.encode(observing.describe(outcome, self._body, self._options, self._name)))
+        counted = observing.as_counted(outcome, self._body.batch)
+        self._service.metrics.count_rows(counted.accepted, counted.duplicates, counted.missing, counted.out_of_range)
+        return json_reply(msgspec.json.encode(observing.describe(counted, self._body, self._options, self._name)))
 
 
 class _Value(_Observations):
@@ -120,12 +122,18 @@ class _Value(_Observations):
         # A long numeral may be a label, which a float would round.
         if value is None or (type(value) is float and abs(value) >= 2**53):
             return super()._submit(content)
-        self._service.engine.submit(self._name, partial(count_values, [(value, time())]), self)
+        self._options = options = WriteOptions(time(), scope=None)
+        if (key := self._headers.get(b"idempotency-key")) is not None:
+            hot.add_key(options, key, b"", content)
+        self._body = _ONE_ROW
+        observing.submit_value(self._service.engine, self._name, value, options, self)
         return True
 
     def _reply(self, outcome: Any) -> Reply | None:
         if type(outcome) is not int:
             return None if outcome is None else super()._reply(outcome)
+        if self._body is not _ONE_ROW:
+            return super()._reply(outcome)
         self._service.metrics.lone_rows += 1
         return json_reply(_ONE_ACCEPTED % outcome)
 
@@ -165,6 +173,6 @@ def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticke
     length = headers.get(b"content-length", b"")
     if route is hot.OBSERVE and 0 < len(length) < 9 and (size := int(length)) <= max_bytes:
         is_json = headers.get(b"content-type", b"text/plain") in _PLAIN_JSON
-        may_be_lone = size <= _LONGEST_LONE and is_json and not query and b"idempotency-key" not in headers
+        may_be_lone = size <= _LONGEST_LONE and is_json and not query
         return partial(_Value if may_be_lone else _Observations, service, name, query, headers)
     return partial(_Poll, service, name, query, headers) if method == "GET" and not (length or query) else None

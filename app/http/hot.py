@@ -118,10 +118,7 @@ class Upload:
     def read(self) -> Body:
         write_options = self.write_options
         if self._key is not None:
-            write_options.key, write_options.fingerprint = (
-                _read_key(self._key),
-                _fingerprint(self._query, self._content),
-            )
+            add_key(write_options, self._key, self._query, self._content)
         return read_body(
             self._content,
             content_type=self._content_type,
@@ -149,18 +146,14 @@ async def observe(
     return json_reply(msgspec.json.encode(describe()))
 
 
-def _read_key(header: bytes) -> bytes:
-    """The draft standard quotes the key, and most senders do not."""
-    key = header.strip(b'"')
-    if not 0 < len(key) <= MAX_KEY_LENGTH:
+def add_key(options: WriteOptions, header: bytes, query: bytes, content: bytes) -> None:
+    """Gives the options a request's Idempotency-Key. The draft standard quotes it, and most senders do not."""
+    options.key = header.strip(b'"')
+    if not 0 < len(options.key) <= MAX_KEY_LENGTH:
         raise BadInput(f"Idempotency-Key: it must have 1 to {MAX_KEY_LENGTH:,} characters")
-    return key
-
-
-def _fingerprint(query: bytes, content: bytes) -> bytes:
     digest = sha256(b"&".join(sorted(query.split(b"&"))) + b"\n")
     digest.update(content)
-    return digest.digest()
+    options.fingerprint = digest.digest()
 
 
 async def log_refusal(service: Service, error: Exception, name: str | None, query: bytes) -> None:

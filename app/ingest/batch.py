@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from estimators.errors import BadRow
-from estimators.inputs.rows import Column, Indices, Rows, take
+from estimators.inputs.rows import Column, Indices, Rows, Selection, take
 from estimators.pacing import paced
 
 
@@ -23,10 +23,13 @@ class Batch(Struct, gc=False):
     positions: Indices | None = None
     """Each row's number in the body, where that is not simply 0, 1, 2…"""
 
-    def __getitem__(self, selection: Indices) -> "Batch":
+    def __getitem__(self, selection: Selection) -> "Batch":
         event_ids: Any = self.event_ids and take(self.event_ids, selection)
         offsets = None if self.offsets is None else self.offsets[selection]
-        positions = selection if self.positions is None else self.positions[selection]
+        if self.positions is not None:
+            positions = self.positions[selection]
+        else:
+            positions = np.arange(*selection.indices(len(self.rows))) if isinstance(selection, slice) else selection
         return Batch(self.rows[selection], event_ids, offsets, positions)
 
 

@@ -186,6 +186,10 @@ class Store(ABC):
         """Current heads, `ABSENT` for names that hold nothing."""
 
     @abstractmethod
+    async def revisions(self, names: Sequence[str]) -> list[bytes]:
+        """The revisions of `heads`, at far less cost."""
+
+    @abstractmethod
     async def points(self, name: str) -> dict[int, bytes]: ...
 
     @abstractmethod

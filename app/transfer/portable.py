@@ -9,12 +9,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from app.engine.engine import Engine
-from app.engine.history import kept
+from app.engine.history import EARLIER_LOG
 from app.engine.ledger import Ledger
 from app.engine.record import Metadata, Record, Trail
 from app.engine.seen_times import SeenTimes
 from app.engine.transaction import Transaction
 from app.errors import Conflict
+from app.views.history import read_points
 from app.writes.definition import Changes
 from estimators.errors import BadState
 from estimators.export import export_state, import_state
@@ -50,15 +51,15 @@ class Imported(Struct):
 
 async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
     """With ids, which are read apart from the state, only for a store that is at rest."""
-    record, points = await engine.read_with_points(name)
+    record, points = await read_points(engine, name)
     ids = await engine.store.ids(name) if with_ids else []
-    ledger, wanted = record.ledger or Ledger(), kept(record.trail.count if record.trail else 0, record.metadata.history)
+    ledger = record.ledger or Ledger()
     surroundings = _Surroundings(
         record.incarnation,
         record.updated_at,
         asdict(record.metadata),
         record.trail,
-        {number: point for number, point in sorted(points.items()) if number in wanted},
+        points,
         ids,
         {source: str(offset) for source, offset in sorted(ledger.sources.items())},
         sorted(ledger.all_origins().items()),
@@ -116,7 +117,9 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
         totals = {stream: Page(np.array(numbers, float)) for stream, numbers in around.totals.items()}
         record.ledger = Ledger(sources, None, totals, origins)
     transaction.replace(record)
-    transaction.points = dict(around.history)
+    transaction.points = {number: point for number, point in around.history.items() if number != EARLIER_LOG}
+    if record.trail:
+        record.trail = replace(record.trail, imported=max(EARLIER_LOG - min(around.history, default=0), 0))
     transaction.remember(around.ids)
     return record.copy()
 

@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from app.engine.history import decode_point
+from app.engine.history import decode_point, state_of
 from app.engine.record import Record, decode, encode
 from app.engine.transaction import Transaction
 from app.transfer import portable
-from app.views.history import state_of
 from app.views.summaries import describe
+from app.writes.definition import MAX_HISTORY
 from estimators.errors import BadState, EstimatorError
 from estimators.export import FORMATS
 from estimators.inputs.fields import MAX_VECTOR_LENGTH
@@ -70,7 +70,10 @@ def _try_out(imported: portable.Imported) -> None:
 
 
 def _check_counters(record: Record, transaction: Transaction) -> None:
-    counters = [*transaction.points, *((record.trail.count, record.trail.n) if record.trail else ())]
+    counters = [
+        *(number + MAX_HISTORY for number in transaction.points),
+        *((record.trail.count, record.trail.n) if record.trail else ()),
+    ]
     offsets = [offset for _, offset in record.ledger.sources.items()] if record.ledger else []
     if not (all(0 <= count <= _MOST_COUNTED for count in counters) and all(offset >= 0 for offset in offsets)):
         raise ValueError("a count in `service` is out of range")
@@ -80,9 +83,10 @@ def _check_points(model: Model, points: Iterable[bytes]) -> None:
     """Only their form. One whose numbers make no sense is left out when the history is read."""
     for point in map(decode_point, points):
         iso_time(point.clock)
-        if point.state is not None:
+        if isinstance(point.state, bytes):
             _decode_start(point.state)
-            state_of(model, point.state)
+        if point.state is not None:
+            state_of(model, point)
 
 
 def _go_on(model: Model, state: AnyState) -> None:

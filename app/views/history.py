@@ -2,26 +2,25 @@
 
 import logging
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 from msgspec import Struct
 
 from app.engine.engine import Engine
-from app.engine.history import ENTRIES_PER_QUANTITY, decode_point
+from app.engine.history import Point, decode_point, rows_of, state_of, with_logged_points
 from app.engine.record import Record
 from app.views.memo import recall, remember
 from app.views.summaries import effort_of
-from estimators.export import state_type
-from estimators.model import AnyState, Model
-from estimators.packing import unpack
+from estimators.model import Model
 from estimators.queries.flat import Row
-from estimators.queries.summary import DEFAULT_LEVEL, iso_time
-from estimators.queries.vectorised import rows_of_each
+from estimators.queries.summary import iso_time
 
 log = logging.getLogger("bayesd")
 _MOST_REMEMBERED_BYTES = 4 * 2**20
 _EFFORT_OF_NEW_POINT = 50
+_LOGGED_POINTS = 16
 _EFFORT_OF_KNOWN_POINT = 8.0
 
 Texts = dict[int, bytes]
@@ -38,8 +37,15 @@ class _Row(Struct, gc=False):
     upper: float | None
 
 
-async def read_history(engine: Engine, name: str, start: float, end: float) -> bytes:
+async def read_points(engine: Engine, name: str) -> tuple[Record, dict[int, bytes]]:
+    """A record and the points of its history, those from its logs too."""
     record, points = await engine.read_with_points(name)
+    effort = _LOGGED_POINTS * effort_of(record) if record.log else 0
+    return record, await engine.threads.run(effort, partial(with_logged_points, record, points))
+
+
+async def read_history(engine: Engine, name: str, start: float, end: float) -> bytes:
+    record, points = await read_points(engine, name)
     key, effort = f"history/{name}", _EFFORT_OF_KNOWN_POINT * len(points)
     packed = recall(key)
     # Compressed, five times as many fit.
@@ -63,41 +69,32 @@ async def read_history(engine: Engine, name: str, start: float, end: float) -> b
 
 def trajectory(record: Record, points: Mapping[int, bytes], start: float, end: float, texts: Texts) -> bytes:
     """The stored points from `start` to `end`, then the present. Adds to `texts` those that it lacks."""
-    model, state, count = record.model, record.state, record.trail.count if record.trail else 0
-    trail = [
-        (decode_point(points[number]), _key(model, points[number])) for number in sorted(points) if number <= count
-    ]
+    model, state = record.model, record.state
+    decoded = [(decode_point(point), _key(model, point)) for point in points.values()]
+    # A logged row may also have left a stored point.
+    trail = [pair for _, pair in sorted({(pair[0].clock, pair[0].n): pair for pair in decoded}.items())]
     present = b""
     if record.metadata.history and state.clock is not None:
         newest = trail[-1][0] if trail else None
         if newest and ((newest.clock, newest.n) == (state.clock, state.n) or len(trail) >= record.metadata.history):
             trail.pop()
         if start <= state.clock <= end:
-            present = _text(state.clock, state.n, _rows(model, [state])[0])
+            present = _text(state.clock, state.n, rows_of(model, [model.as_of(state, None)])[0])
     wanted = {key: point for point, key in trail if start <= point.clock <= end}
     new = {key: point for key, point in wanted.items() if key not in texts}
-    summarised = iter(_rows_of_packed(model, [point.state for point in new.values() if point.state is not None]))
+    summarised = iter(_rows_of_packed(model, [point for point in new.values() if point.state is not None]))
     for key, point in new.items():
         texts[key] = _text(point.clock, point.n, (point.rows or []) if point.state is None else next(summarised))
     return b"[%b]" % b",".join(filter(None, [*(texts[key] for key in wanted), present]))
-
-
-def state_of(model: Model, packed: bytes) -> AnyState:
-    state: AnyState = unpack(packed, state_type(model), {}, {})
-    return state
 
 
 def _key(model: Model, point: bytes) -> int:
     return hash((model.encoded, point))
 
 
-def _rows(model: Model, states: Iterable[AnyState]) -> list[list[Row]]:
-    return rows_of_each(((model, each) for each in states), DEFAULT_LEVEL, ENTRIES_PER_QUANTITY, large_matrices=False)
-
-
-def _rows_of_packed(model: Model, states: list[bytes]) -> list[list[Row]]:
+def _rows_of_packed(model: Model, states: list[Point]) -> list[list[Row]]:
     try:
-        return _rows(model, (state_of(model, packed) for packed in states))
+        return rows_of(model, (state_of(model, packed) for packed in states))
     except Exception as error:
         if len(states) > 1:
             return [_rows_of_packed(model, [packed])[0] for packed in states]

@@ -40,16 +40,21 @@ async def _before_step(engine: Engine, count: int) -> None:
 
 
 async def matching_names(
-    engine: Engine, pattern: Pattern | None, after: str = "", first: int = _NAMES_PER_STEP
+    engine: Engine,
+    pattern: Pattern | None,
+    after: str = "",
+    first: int = _NAMES_PER_STEP,
+    tags: Sequence[tuple[str, str]] = (),
 ) -> AsyncIterator[tuple[list[str], str | None]]:
     """The names that match and that the caller reaches, in steps. The first step looks at `first` names.
 
-    Each step comes with the name to go on after, or with None at the end.
+    Each step comes with the name to go on after, or with None at the end. `tags` narrows the search, but some of the
+    names may lack them.
     """
     limit, scope = first, access.scope()
     prefix = max((each.prefix for each in (pattern, scope) if each), key=len, default="")
     while True:
-        names = await engine.store.names(prefix, after, limit)
+        names = await engine.tag_index.names(prefix, after, limit, tags)
         await _before_step(engine, len(names))
         is_last = len(names) < limit
         after = "" if is_last else names[-1]
@@ -129,7 +134,7 @@ async def matching_heads(
     engine: Engine, wanted: Filter, after: str = "", first: int = _NAMES_PER_STEP
 ) -> AsyncIterator[tuple[dict[str, bytes], str | None]]:
     """As `matching_names`, with the heads of those that pass the whole filter."""
-    async for names, reached in matching_names(engine, wanted.pattern, after, first):
+    async for names, reached in matching_names(engine, wanted.pattern, after, first, wanted.tags):
         heads = await passing_heads(engine, names, wanted)
         if wanted.tail_below is not None:
             await engine.threads.take_turn()

@@ -15,7 +15,7 @@ from estimators.errors import BadSpecification
 
 async def _change_all(engine: Engine, wanted: Filter, job: Callable[[Transaction], Any]) -> int:
     changed = 0
-    async for names, _ in matching_names(engine, wanted.pattern):
+    async for names, _ in matching_names(engine, wanted.pattern, tags=wanted.tags):
         outcomes = await engine.change_each(dict.fromkeys(await passing_heads(engine, names, wanted), job))
         for outcome in outcomes.values():
             if not isinstance(outcome, Exception):

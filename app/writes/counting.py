@@ -11,8 +11,9 @@ from app.engine.transaction import Transaction
 from app.ingest import Batch
 from app.writes.absorbing import absorb
 from app.writes.deduplication import Deduplicator
-from app.writes.options import WriteOptions
+from app.writes.options import DEFAULT_OPTIONS, NEUTRAL_OPTIONS, WriteOptions, defaults_but_for
 from estimators.errors import BadRow
+from estimators.inputs.fields import Features
 from estimators.inputs.reading import FEW_ROWS, LeftOut, Reading
 from estimators.inputs.rows import Indices, Rows
 from estimators.model import Model
@@ -22,7 +23,9 @@ Blueprint: TypeAlias = tuple[Model, Metadata]
 """What an estimator is created from."""
 
 _EXTRAS = ("x", "trials", "exposure")
-_FEW_NUMBERS = 2 * FEW_ROWS
+_has_only_rows = defaults_but_for(Batch(Rows([])), "rows", "positions")
+_has_only_values = defaults_but_for(Rows([]), "value", "time")
+_has_default_options = defaults_but_for(DEFAULT_OPTIONS, *NEUTRAL_OPTIONS)
 
 
 class Counted(Struct, gc=False):
@@ -62,7 +65,7 @@ def count_batch(batch: Batch, options: WriteOptions, new: Blueprint | None, tran
     record = transaction.existing() if transaction.record or new is None else Record.new(*new, transaction.now)
     count = len(batch.rows.value)
     transaction.spend(_effort(record, batch, count, options))
-    if _is_few_values(record, batch, count, options):
+    if transaction.record and _is_few_values(record, batch, count, options):
         n = count_values(record.model.reader.timed_values(batch.rows, options.now), transaction)
         if n is not None:
             return Counted(count, n=n)
@@ -77,7 +80,14 @@ def count_batch(batch: Batch, options: WriteOptions, new: Blueprint | None, tran
     except BadRow as bad:
         raise bad if deduplicator.positions is None else bad.at(int(deduplicator.positions[bad.row])) from None
 
-    counted = _tally(record, batch.rows, reading, deduplicator.duplicates, absorbed.scores, deduplicator.positions)
+    counted = _tally(
+        record,
+        batch.rows,
+        reading,
+        deduplicator.duplicates + len(absorbed.duplicates),
+        absorbed.scores,
+        deduplicator.positions,
+    )
     if options.dry_run:
         counted.n = absorbed.state.n
     if options.dry_run or deduplicator.is_repeat or len(reading.rejected) == count:
@@ -89,22 +99,32 @@ def count_batch(batch: Batch, options: WriteOptions, new: Blueprint | None, tran
     if counted.accepted:
         transaction.count(record, absorbed.state)
         counted.n = absorbed.state.n
-    elif deduplicator.duplicates < count:
+    elif counted.duplicates < count:
         transaction.touch(record)
     deduplicator.remember(record, observations, reading.rejected)
     return counted
 
 
 def _is_few_values(record: Record, batch: Batch, count: int, options: WriteOptions) -> bool:
-    """As a shipper sends for each of many estimators. Reading those as columns would cost more than adding them."""
-    rows, state = batch.rows, record.state
-    if not 0 < count <= (_FEW_NUMBERS if state.layout.size == 0 and record.model.kind.value.numeric else FEW_ROWS):
-        return False
-    only_values = rows.x is rows.trials is rows.exposure is rows.weight is rows.replaces is batch.event_ids is None
-    plain_options = options == WriteOptions(options.now, options.skip_bad, cuts=options.cuts, scope=options.scope)
+    """Whether to add the rows one by one, since reading them as columns would cost more than adding them."""
+    rows, model, state = batch.rows, record.model, record.state
     # See `history.cuts`: rows that outweigh all before them, or span time, may be due points of their own.
-    uncut = count <= state.n and (count == 1 or rows.time is None or options.cuts <= 1)
-    return only_values and plain_options and uncut and not state.layout.width
+    is_uncut = count == 1 or (count <= state.n and (rows.time is None or options.cuts <= 1))
+    is_plain = _has_only_rows(batch) and _has_only_values(rows) and _has_default_options(options)
+    return (
+        0 < count <= FEW_ROWS
+        and is_uncut
+        and is_plain
+        and not (model.cumulative or isinstance(model.reader.extra, Features))
+    )
+
+
+def unused_fields(model: Model, rows: Rows) -> tuple[str, ...]:
+    """The fields that the rows have and the kind does not take."""
+    if rows.x is rows.trials is rows.exposure is None:
+        return ()
+    taken = model.reader.extra and model.reader.extra.name
+    return tuple(name for name in _EXTRAS if name != taken and getattr(rows, name) is not None)
 
 
 def _tally(
@@ -115,10 +135,7 @@ def _tally(
     if positions is not None and (rejected or scores):
         rejected = [bad.at(int(positions[bad.row])) for bad in rejected]
         scores = {int(positions[row]): score for row, score in scores.items()}
-    unused: tuple[str, ...] = ()
-    if rows.x is not None or rows.trials is not None or rows.exposure is not None:
-        taken = record.model.kind.extra and record.model.kind.extra.name
-        unused = tuple(name for name in _EXTRAS if name != taken and getattr(rows, name) is not None)
+    unused = unused_fields(record.model, rows)
     return Counted(accepted, duplicates, missing, out_of_range, rejected, unused, scores, record.state.n)
 
 

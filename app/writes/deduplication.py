@@ -14,13 +14,13 @@ from app.errors import BadInput, TooLarge
 from app.ingest import Batch
 from app.writes.options import WriteOptions
 from estimators.errors import BadRow
-from estimators.inputs.fields import Number
+from estimators.inputs.fields import TIME
 from estimators.inputs.observations import Observations
 from estimators.inputs.reading import Reading
 from estimators.inputs.rows import Indices
+from estimators.inputs.times import read_time
 
 MAX_SOURCES = 100_000
-_TIME = Number("time")
 _TOO_OLD = "is too old to tell whether the row was counted: dedupe=time remembers the newest 16 times"
 _TOO_FAST = f"is in the future, as {MAX_FUTURE_TIMES:,} counted rows are already; set the sender's clock"
 
@@ -37,8 +37,8 @@ class Deduplicator:
         self._ledger = record.ledger
         """As it will be once the rows are counted."""
         self.duplicates = 0
-        self._request_ids = () if options.key is None else _request_ids(record, options.key, options.fingerprint)
-        self._row_ids = () if batch.event_ids is None else _row_ids(record, batch.event_ids)
+        self._request_ids = request_ids(record.incarnation, options)
+        self._row_ids = () if batch.event_ids is None else row_ids(record.incarnation, batch.event_ids)
         if transaction.record and (batch.rows.replaces is not None or options.dry_run):
             # A correction sent again may no longer be possible, and would be refused before a commit found it a repeat.
             transaction.check_ids([*self._request_ids, *{digest for digest in self._row_ids if digest}])
@@ -87,9 +87,9 @@ class Deduplicator:
         seen, now, new = self._seen_times, self._transaction.now, self._new_times
         recent, future = set(seen.recent), seen.future(now)
         # The times as sent: the reader gives the server's to a row with none, or with one in the future.
-        cells = [None] * len(self.rows) if self.rows.time is None else list(_TIME.cells(self.rows.time))
+        cells = [None] * len(self.rows) if self.rows.time is None else list(TIME.cells(self.rows.time))
         for row in rows:
-            if (sent := _TIME.read(cells[row])) is None:
+            if (sent := read_time(cells[row], self._options.now)) == self._options.now:
                 reason = "is missing, and dedupe=time knows a row by its time"
             elif (time := microseconds(sent)) in recent or time in new:
                 continue
@@ -129,17 +129,19 @@ class Deduplicator:
             self._row_ids = self._row_ids and [self._row_ids[index] for index in new.tolist()]
 
 
-def _digest(record: Record, sort: bytes, text: bytes) -> bytes:
-    return sort + blake2b(text, digest_size=12, salt=record.incarnation).digest()
+def request_ids(incarnation: bytes, options: WriteOptions) -> Sequence[bytes]:
+    """An id for the request's key, if it has one, and another for the key with its body."""
+    if options.key is None:
+        return ()
+    for_key = blake2b(options.key, digest_size=12, salt=incarnation).digest()
+    return b"a" + for_key, b"b" + blake2b(options.fingerprint + options.key, digest_size=12, salt=incarnation).digest()
 
 
-def _request_ids(record: Record, key: bytes, fingerprint: bytes) -> Sequence[bytes]:
-    """One for the key, and one for the key with its body. The first sorts lower, so it is never the one left over."""
-    return _digest(record, b"a", key), _digest(record, b"b", fingerprint + key)
-
-
-def _row_ids(record: Record, event_ids: list[str | None]) -> Sequence[bytes | None]:
-    return [None if each is None else _digest(record, b"e", each.encode()) for each in event_ids]
+def row_ids(incarnation: bytes, event_ids: Sequence[str | None]) -> Sequence[bytes | None]:
+    return [
+        None if each is None else b"e" + blake2b(each.encode(), digest_size=12, salt=incarnation).digest()
+        for each in event_ids
+    ]
 
 
 def _offsets(batch: Batch, options: WriteOptions) -> Indices:

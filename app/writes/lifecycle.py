@@ -43,4 +43,5 @@ def delete(transaction: Transaction) -> None:
 
 
 def delete_if_expired(transaction: Transaction) -> None:
-    """A transaction of an expired estimator starts as its deletion, so there is nothing to add."""
+    """An expired estimator's transaction starts as its deletion. One kept alive by appends gets its new expiry."""
+    transaction.changed = True

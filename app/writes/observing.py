@@ -1,18 +1,25 @@
 """One request's rows, counted into all the estimators that they name."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
+from app.engine.cache import Waiter
 from app.engine.engine import Engine
 from app.engine.history import CUTS_PER_REQUEST
+from app.engine.transaction import Transaction
 from app.errors import BadInput, NotFound, TooLarge
 from app.ingest import Batch, Body
-from app.writes.counting import Counted, count_batch
+from app.ingest.batch import split
+from app.writes import appending
+from app.writes.counting import Counted, count_batch, count_values
 from app.writes.options import WriteOptions
 from app.writes.templates import Templates
 from estimators.errors import BadRow, EstimatorError
+from estimators.inputs.rows import Rows
 from estimators.queries.scoring import UNSCORED
 
 MAX_REJECTED_LISTED = 1000
@@ -36,9 +43,6 @@ async def observe(engine: Engine, templates: Templates, body: Body, options: Wri
         if name is not None:
             total = await _observe_one(engine, templates, name, body, options)
         else:
-            options.cuts = CUTS_PER_REQUEST // max(len(batches := body.batches()), 1)
-            if not options.skip_bad and len(batches) > 1 and not options.dry_run:
-                await _observe_many(engine, templates, body, replace(options, dry_run=True))
             total = await _observe_many(engine, templates, body, options)
     except BadRow as bad:
         raise RowsRefused([bad], body) from None
@@ -54,7 +58,7 @@ async def _observe_one(engine: Engine, templates: Templates, name: str, body: Bo
     if body.rejected and not len(batch.rows):
         return Counted(n=(await engine.read(name)).state.n)
     try:
-        return await engine.change(name, partial(count_batch, batch, options, None))
+        return as_counted(await engine.outcome(name, partial(submit, engine, name, batch, options)), batch)
     except NotFound:
         template = (await templates.matching([name])).get(name)
         if template is None:
@@ -62,20 +66,63 @@ async def _observe_one(engine: Engine, templates: Templates, name: str, body: Bo
     return await engine.change(name, partial(count_batch, batch, options, template.blueprint(None)))
 
 
-async def _observe_many(engine: Engine, templates: Templates, body: Body, options: WriteOptions) -> Counted:
-    batches = body.batches()
-    allowed = batches if options.scope is None else filter(options.scope.matches, batches)
-    outcomes = await engine.change_each({name: partial(count_batch, batches[name], options, None) for name in allowed})
-    outcomes |= dict.fromkeys(batches.keys() - outcomes.keys(), BadInput("this token may not write to that name"))
-    if unknown := [name for name, outcome in outcomes.items() if isinstance(outcome, NotFound)]:
-        matched = await templates.matching(unknown)
-        jobs = {
-            name: partial(count_batch, batches[name], options, template.blueprint(body.tags.get(name)))
-            for name, template in matched.items()
-        }
-        outcomes |= await engine.change_each(jobs)
+def submit(engine: Engine, name: str, batch: Batch, options: WriteOptions, waiter: Waiter) -> None:
+    """Counts rows into an estimator that exists, by an append if it can. `as_counted` reads what the waiter gets."""
+    job = partial(count_batch, batch, options, None)
+    if not appending.try_rows(engine, name, batch, options, job, waiter):
+        engine.submit(name, job, waiter)
 
-    total = Counted()
+
+def submit_value(engine: Engine, name: str, value: Any, options: WriteOptions, waiter: Waiter) -> None:
+    """As `submit`, for one value with no options but a key. Without one, None means that it was not accepted."""
+    job: appending.Job
+    if options.key is None:
+        job = partial(count_values, [(value, options.now)])
+    else:
+        job = partial(count_batch, Batch(Rows([value])), options, None)
+    if not appending.try_value(engine, name, value, options, job, waiter):
+        engine.submit(name, job, waiter)
+
+
+def as_counted(outcome: Counted | int, batch: Batch) -> Counted:
+    """An outcome that may be only the new `n`, as it is when all the rows were accepted."""
+    return Counted(len(batch.rows.value), n=outcome) if isinstance(outcome, int) else outcome
+
+
+async def _observe_many(engine: Engine, templates: Templates, body: Body, options: WriteOptions) -> Counted:
+    """Appends what it can to the estimators' logs. The other estimators each take an ordinary commit."""
+    batch, names = body.batch, [body.names] * len(body.batch.rows) if isinstance(body.names, str) else body.names
+    if not (options.skip_bad or options.dry_run) and len(names) > 1:
+        await _observe_many(engine, templates, body, replace(options, dry_run=True))
+    scraped = await appending.scrape(engine, batch, names, options)
+
+    def remaining() -> dict[str, Batch]:
+        if not scraped.appended:
+            return split(batch, names)
+        left = [at for at, name in enumerate(names) if name not in scraped.appended]
+        return split(batch[np.array(left, np.intp)], [names[at] for at in left])
+
+    batches = await engine.threads.run(len(names) / 5, remaining) if scraped.accepted < len(names) else {}
+    options = replace(options, cuts=CUTS_PER_REQUEST // max(len(batches) + len(scraped.appended), 1))
+    allowed = list(batches if options.scope is None else filter(options.scope.matches, batches))
+    outcomes: dict[str, Counted | Exception] = dict.fromkeys(batches, BadInput("this token may not write to that name"))
+    # A name that was absent goes straight to its template, if there is one.
+    matched = await templates.matching(list(scraped.absent)) if scraped.absent else {}
+
+    def job(name: str) -> Callable[[Transaction], Counted]:
+        blueprint = matched[name].blueprint(body.tags.get(name)) if name in matched else None
+        return partial(count_batch, batches[name], options, blueprint)
+
+    outcomes |= await engine.change_each({name: job(name) for name in allowed})
+    if unknown := [name for name in allowed if isinstance(outcomes[name], NotFound) and name not in scraped.absent]:
+        matched = await templates.matching(unknown)
+        outcomes |= await engine.change_each({name: job(name) for name in matched})
+    return _total(Counted(scraped.accepted, unused=tuple(scraped.unused)), outcomes, batches, options)
+
+
+def _total(
+    total: Counted, outcomes: dict[str, Counted | Exception], batches: dict[str, Batch], options: WriteOptions
+) -> Counted:
     for name, outcome in outcomes.items():
         if isinstance(outcome, Exception):
             total.rejected += _refuse_all(name, batches[name], outcome)

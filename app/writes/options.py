@@ -1,5 +1,9 @@
 """What a request asks for, besides its rows."""
 
+from collections.abc import Callable
+from operator import attrgetter, is_
+from typing import Any
+
 from msgspec import Struct, field
 
 from app import access
@@ -25,3 +29,23 @@ class WriteOptions(Struct, gc=False):
     """Know a row by its estimator and time: `dedupe=time`."""
     scope: Pattern | None = field(default_factory=access.scope)
     """The names that the sender may write to: by default its token's. Rows that name others are rejected."""
+
+
+DEFAULT_OPTIONS = WriteOptions(0.0, scope=None)
+NEUTRAL_OPTIONS = ("now", "skip_bad", "cuts", "scope")
+"""Those that make no difference to a few good rows, for a name that the sender may write to."""
+
+
+def defaults_but_for(defaults: Struct, *handled: str) -> Callable[[Any], bool]:
+    """The one rule of every shortcut: all fields but those that it handles equal their defaults.
+
+    So a field that is added later sends its requests the general way, until a shortcut learns of it.
+    """
+    others = attrgetter(*[name for name in defaults.__struct_fields__ if name not in handled])
+    expected = others(defaults)
+
+    def has_defaults(given: Any) -> bool:
+        # A column may be an array, which `==` would compare entry by entry.
+        return all(map(is_, others(given), expected))
+
+    return has_defaults

@@ -1,7 +1,7 @@
 """FastAPI, with Welford's update in a Lua script. A batch is reduced by NumPy first, which beats looping in Lua."""
 
 import numpy as np
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 
 from benchmarks.baselines.common import Counted, Observations, Summary, redis, summarise, with_health_check
 
@@ -16,6 +16,20 @@ pool = redis.register_script("""
       'scatter', string.format('%.17g', scatter))
     return total
 """)
+scrape = redis.register_script("""
+    local counted = 0
+    for _, row in ipairs(cjson.decode(ARGV[1])) do
+      local key, n, mean, scatter, newest = 'scrape:' .. row.name, 0, 0, 0, 0
+      local held = redis.call('GET', key)
+      if held then n, mean, scatter, newest = struct.unpack('dddd', held) end
+      if row.time > newest then
+        local gap = row.value - mean
+        n, mean, counted = n + 1, mean + gap / (n + 1), counted + 1
+        redis.call('SET', key, struct.pack('dddd', n, mean, scatter + gap * (row.value - mean), row.time))
+      end
+    end
+    return counted
+""")
 
 
 @application.post("/v1/estimators/{name}/observations")
@@ -25,6 +39,12 @@ async def observe(name: str, body: Observations) -> Counted:
     values = np.array(body.values)
     mean = values.mean()
     return Counted(n=await pool([f"lua:{name}"], [len(values), float(mean), float(((values - mean) ** 2).sum())]))
+
+
+@application.post("/v1/observations")
+async def observe_many(request: Request) -> dict[str, int]:
+    """The body goes to Redis unread, which is quicker than checking it in Python."""
+    return {"accepted": await scrape([], [await request.body()])}
 
 
 @application.get("/v1/estimators/{name}")

@@ -32,7 +32,7 @@ def assert_fails(race, fate):
 
 
 def test_without_receipts_dropped_replies_count_twice(without, own_redis):
-    settings = without("store/redis/lua/commit.lua", "read_receipt(receipt_key, plan.number)", "nil, nil")
+    settings = without("store/redis/lua/once.lua", "read_receipt(receipt_key, plan.number)", "nil, nil")
     with Proxy(own_redis) as proxy, Bayesd(proxy.url, **settings) as service:
         with Race([service], KEYLESS) as race:
             proxy.drop_rate = 0.2
@@ -42,7 +42,7 @@ def test_without_receipts_dropped_replies_count_twice(without, own_redis):
 
 def test_without_the_revision_check_rows_are_lost(without, store_url):
     if store_url.startswith("redis"):
-        edit = "store/redis/lua/commit.lua", "sub(head or '', 1, REVISION_BYTES) ~= ARGV[EXPECTED + i]", "false"
+        edit = "store/redis/lua/commit.lua", "if is_stale(i) then", "if false then"
     else:
         edit = "store/sqlite/exchange.py", "if stale_head is not None:", "if stale_head is not None and not head:"
     with two_services(store_url, **without(*edit)) as services:

@@ -59,7 +59,7 @@ def test_an_estimator_in_a_later_format_is_refused_and_never_overwritten():
     with Bayesd() as service, closing(sqlite3.connect(service.folder / "store.db", isolation_level=None)) as database:
         remote = Remote(service, "mean").feed([1])
         later = b"revision\x03what a later release writes"
-        database.execute("UPDATE heads SET head = ?", [later])
+        database.execute("UPDATE heads SET head = ? WHERE name = ?", [later, remote.name])
         for reply in (
             service.http.get(remote.url),
             remote.post({"value": 1}),
@@ -68,4 +68,4 @@ def test_an_estimator_in_a_later_format_is_refused_and_never_overwritten():
             service.http.delete(remote.url),
         ):
             assert "format 3" in refused(reply, 503)
-        assert database.execute("SELECT head FROM heads").fetchall() == [(later,)]
+        assert database.execute("SELECT head FROM heads WHERE name = ?", [remote.name]).fetchall() == [(later,)]

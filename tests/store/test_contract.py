@@ -260,6 +260,7 @@ async def test_an_append_replaces_the_stamp_and_extends_the_head(store):
     assert await store.append(second) == {}
     longer = second.stamp + a[STAMP_BYTES:] + EVERY_BYTE + b"\0more"
     assert await store.heads(["a", "b"]) == [longer, second.stamp + b[STAMP_BYTES:] + b"\0more"]
+    assert await store.revisions(["a", "absent", "b"]) == [second.stamp[:8], ABSENT, second.stamp[:8]]
     assert await run(store, write("a", a), check("b", second.stamp)) == [Stale(longer), None]
     head = await put(store, "a", longer)
     assert await one(store, delete("b", second.stamp)) is None

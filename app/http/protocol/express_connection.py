@@ -19,6 +19,19 @@ _LONGEST_HEAD = 1024
 _MOST_HEADS = 4096
 _admitted: dict[bytes, tuple[Ticket, Any, int, int]] = {}
 """The ticket, the scope, the body's length and the guards' generation, by the head of an express request."""
+_seen_once: set[int] = set()
+
+
+def _remember(head: bytes, admission: tuple[Ticket, Any, int, int]) -> None:
+    """Only a head that has come before, so that those with a fresh key or trace id push no others out."""
+    if (digest := hash(head)) in _seen_once:
+        if len(_admitted) == _MOST_HEADS:
+            _admitted.clear()
+        _admitted[head] = admission
+    else:
+        if len(_seen_once) == _MOST_HEADS:
+            _seen_once.clear()
+        _seen_once.add(digest)
 
 
 class ExpressConnection(Connection):
@@ -93,9 +106,7 @@ class ExpressConnection(Connection):
         cycle, body = self.cycle, bytes(self.cycle.body)
         cycle.more_body, self._express_scope, self._express_body = False, cycle.scope, body
         if self._unparsed and self._unparsed[1] == body and cycle.keep_alive:
-            if len(_admitted) == _MOST_HEADS:
-                _admitted.clear()
-            _admitted[self._unparsed[0]] = ticket, cycle.scope, len(body), self._generation
+            _remember(self._unparsed[0], (ticket, cycle.scope, len(body), self._generation))
         return ticket().start(body, self._finish)
 
     def _finish(self, reply: Reply | None) -> None:

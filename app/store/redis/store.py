@@ -9,7 +9,7 @@ from typing import Any
 from redis.exceptions import NoPermissionError
 
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
-from app.store.base import ABSENT, REJECTS_KEPT, Appends, Operation, Outcome, Store, StoreOptions
+from app.store.base import ABSENT, REJECTS_KEPT, REVISION_BYTES, Appends, Operation, Outcome, Store, StoreOptions
 from app.store.redis import durability, scripts
 from app.store.redis.appending import append_call, split_appends
 from app.store.redis.calls import Calls, id_milliseconds
@@ -50,7 +50,10 @@ class RedisStore(Store):
                 await self._require_layout()
             record = await self._record_layout()
             self._use(Keyspace.from_record(self._options.prefix, record))
-            if record == self._layout.earlier_record:
+            if self._options.must_exist:
+                # It is only read, so the workers of an earlier release may go on.
+                self._layout.record = record
+            elif record == self._layout.earlier_record:
                 await self._upgrade_layout()
         except BaseException as error:
             await self.close()
@@ -143,6 +146,19 @@ class RedisStore(Store):
             for at, head in zip(positions, map(joined, values, stamps, values[len(stamps) :]), strict=True):
                 heads[at] = head
         return heads
+
+    async def revisions(self, names: Sequence[str]) -> list[bytes]:
+        groups, stamps = list(self._layout.by_shard(names, _HEADS_PER_CALL)), {}
+        calls = [
+            Call(shard, [b"HMGET", self._layout.keys[shard].stamps, *[names[at].encode() for at in positions]])
+            for shard, positions in groups
+        ]
+        for (_, positions), found in zip(groups, await self._fetch(*calls), strict=True):
+            stamps.update(zip(positions, found, strict=True))
+        # A head of format 1 has no stamp.
+        if unstamped := [at for at, stamp in stamps.items() if stamp is None]:
+            stamps.update(zip(unstamped, await self.heads([names[at] for at in unstamped]), strict=True))
+        return [stamps[at][:REVISION_BYTES] for at in range(len(names))]
 
     async def points(self, name: str) -> dict[int, bytes]:
         shard = self._layout.shard(name)

@@ -35,10 +35,10 @@ _VERSION_1 = (
     f"PRAGMA application_id = {APPLICATION_ID}",
 )
 _VERSION_2 = (
-    "CREATE TABLE logs (name TEXT NOT NULL PRIMARY KEY, stamp BLOB NOT NULL, log BLOB NOT NULL)",
-    "CREATE TABLE tags (tag BLOB, name TEXT, PRIMARY KEY (tag, name)) WITHOUT ROWID",
-    "CREATE TABLE staged (name TEXT, token TEXT, time REAL NOT NULL, PRIMARY KEY (name, token)) WITHOUT ROWID",
-    "ALTER TABLE claims RENAME TO leases",
+    "CREATE TABLE IF NOT EXISTS logs (name TEXT NOT NULL PRIMARY KEY, stamp BLOB NOT NULL, log BLOB NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS tags (tag BLOB, name TEXT, PRIMARY KEY (tag, name)) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS staged (name TEXT, token TEXT, time REAL, PRIMARY KEY (name, token)) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, writer TEXT, since REAL, until REAL) WITHOUT ROWID",
 )
 _MIGRATIONS = (_VERSION_1, _VERSION_2)
 """The statements that take a file from each version to the next. An empty one is at 0."""
@@ -73,7 +73,7 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def prepare(self) -> None:
+    def prepare(self, *, only_to_read: bool) -> None:
         """Lay out an empty file, or upgrade an earlier layout. Nothing is written to one that holds anything else."""
         if not self._version():
             self._path.chmod(0o600)
@@ -85,7 +85,10 @@ class Database:
                 # Another process may have won the race.
                 for statement in chain.from_iterable(_MIGRATIONS[self._version() :]):
                     self.run(statement)
-                self.run(f"PRAGMA user_version = {LAYOUT_VERSION}")
+                # Empty tables do the earlier release no harm, but the new version shuts it out.
+                if not only_to_read:
+                    self.run("DROP TABLE IF EXISTS claims")
+                    self.run(f"PRAGMA user_version = {LAYOUT_VERSION}")
 
     def estimators(self) -> int:
         """The number of estimators. Asked before every commit, so it also notices a later release's layout."""

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+import msgspec
+
 from app.store.base import (
     ABSENT,
     REVISION_BYTES,
@@ -35,6 +37,15 @@ _APPEND = """
 def heads(database: Database, names: Sequence[str]) -> list[bytes]:
     found = {name: joined(*stored) for name, *stored in database.run_on_rows(_HEADS, list(zip(names)))}
     return [found[name] for name in names]
+
+
+def revisions(database: Database, names: Sequence[str]) -> list[bytes]:
+    # One row of results, since fetching each would queue for the GIL.
+    statement = f"SELECT json_group_object(column1, hex(substr({_STAMP}, 1, {REVISION_BYTES}))) {_WITH_LOGS}"
+    found: dict[str, str] = {}
+    for (text,) in database.run_on_rows(statement, list(zip(names))):
+        found |= msgspec.json.decode(text)
+    return [bytes.fromhex(found[name]) for name in names]
 
 
 def check(database: Database, operations: Sequence[Operation], options: StoreOptions) -> list[Outcome]:

@@ -54,7 +54,7 @@ class SQLiteStore(Store):
             raise CannotStart(f"cannot use {self._path}: it is not a regular file")
         self._writer = Workers(self._path, 1, self._options.timeout)
         try:
-            await self._writer.run(Database.prepare)
+            await self._writer.run(lambda db: db.prepare(only_to_read=self._options.must_exist))
         except BaseException as error:
             await self.close()
             if isinstance(error, UnknownFormat):
@@ -108,6 +108,9 @@ class SQLiteStore(Store):
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
         return await self._read(lambda db: exchange.heads(db, names))
+
+    async def revisions(self, names: Sequence[str]) -> list[bytes]:
+        return await self._read(lambda db: exchange.revisions(db, names))
 
     async def points(self, name: str) -> dict[int, bytes]:
         return dict(await self._read(lambda db: db.run("SELECT key, point FROM points WHERE name = ?", name)))

@@ -1,0 +1,172 @@
+"""One row for each of thousands of estimators, against a Lua script that takes the same body."""
+
+import http.client
+import json
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import count, cycle
+from statistics import median
+
+import numpy as np
+
+from benchmarks.headline import ratios
+from benchmarks.load import ROUNDS, UNIQUE, Baseline, create, pinned_bayesd, print_table, race, request
+from tests.servers import RedisServer
+
+SENDERS = 2
+_TIME = 1111111111
+"""Stands for each scrape's time in a body."""
+_WARM_SCRAPES = 80
+"""More than a log holds, so that the rounds pay for their share of checkpoints."""
+_prefixes = count()
+
+
+class Sender:
+    """Scrapes its own estimators in turn, each 15 s later than the time before."""
+
+    def __init__(self, names, rows, query="dedupe=time", has_keys=False, has_ids=False):
+        rng = np.random.default_rng()
+        self._query, self._has_keys, self._times = query, has_keys, count(1_700_000_000, 15)
+        bodies = []
+        for start in range(0, len(names), rows):
+            values = rng.normal(20, 3, rows).round(3).tolist()
+            body = [
+                {"name": name, "value": value, "time": _TIME}
+                for name, value in zip(names[start:], values, strict=False)
+            ]
+            if has_ids:
+                body = [row | {"event_id": f"{_TIME}-{number}"} for number, row in enumerate(body)]
+            bodies.append((json.dumps(body).encode().split(b"%d" % _TIME), len(body)))
+        self.requests_per_scrape = len(bodies)
+        self._bodies = cycle(bodies)
+
+    def send(self, server, seconds=0.0, requests=1):
+        """Returns how many rows it sent, all of which must be accepted."""
+        deadline, sent = time.perf_counter() + seconds, 0
+        with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+            while (requests := requests - 1) >= 0 or time.perf_counter() < deadline:
+                pieces, rows = next(self._bodies)
+                headers = {"Idempotency-Key": os.urandom(16).hex()} if self._has_keys else {}
+                body = (b"%d" % next(self._times)).join(pieces)
+                connection.request("POST", f"/v1/observations?{self._query}", body, headers)
+                reply = json.load(connection.getresponse())
+                assert reply.get("accepted") == rows, reply
+                sent += rows
+        return sent
+
+
+def _rate(server, senders, seconds=0.0, scrapes=0):
+    started = time.perf_counter()
+    with ThreadPoolExecutor() as pool:
+        rows = sum(pool.map(lambda each: each.send(server, seconds, scrapes * each.requests_per_scrape), senders))
+    return rows / (time.perf_counter() - started)
+
+
+def fleet(service, estimators=10_000, rows=5000, definition=None, **sending):
+    """Senders that share out so many estimators, which a template will create."""
+    prefix = f"site{next(_prefixes)}"
+    if service is not None:
+        template = {"match": f"{prefix}.*", "kind": "gaussian"} | (definition or {})
+        service.http.put(f"/v1/templates/{prefix}", json=template).raise_for_status()
+    names = [f"{prefix}.sensor.{number}" for number in range(estimators)]
+    return [Sender(names[first::SENDERS], rows, **sending) for first in range(SENDERS)]
+
+
+def _row(work, service, baseline, measure):
+    lua, senders = baseline
+    rounds = [(measure(), _rate(lua, senders, 0.5)) for _ in range(max(ROUNDS // 3, 3))]
+    ours, theirs = zip(*rounds, strict=True)
+    return [work, median(ours), median(theirs), ratios(ours, theirs)]
+
+
+def _steady(work, service, baseline, warm=_WARM_SCRAPES, seconds=1.5, **options):
+    senders = fleet(service, **options)
+    _rate(service, senders, scrapes=warm)
+    return _row(work, service, baseline, lambda: _rate(service, senders, seconds))
+
+
+def _keyed_singles(service, lua):
+    paths, rng = create(service, "keyed", 50_000), np.random.default_rng()
+    headers = {
+        "Idempotency-Key": f"0af7651916cd43dd-{UNIQUE}",
+        "traceparent": f"00-0af7651916cd43dd84{UNIQUE}-b7ad6b7169203331-01",
+    }
+    values = rng.normal(20, 3, len(paths)).round(3).tolist()
+    requests = [
+        request(f"{path}/observations", {"value": value}, headers)
+        for path, value in zip(rng.permutation(paths), values, strict=True)
+    ]
+    ours, theirs = ([load.rate for load in loads] for loads in race({"bayesd": service, "lua": lua}, requests).values())
+    return [
+        "Single values with a fresh key and trace id, 50,000 estimators",
+        median(ours),
+        median(theirs),
+        ratios(ours, theirs),
+    ]
+
+
+def _history_bytes(service, redis):
+    """Of an estimator with 30,000 scraped rows: its history and all its keys, at their most over a log's life."""
+    [sender] = fleet(service, 2, 1)[:1]
+    sender.send(service, requests=30_000)
+    sizes = []
+    for _ in range(80):
+        sender.send(service)
+        used = {key: redis.client.memory_usage(key, samples=0) for key in redis.client.keys("*.sensor.0")}
+        sizes.append((sum(size for key, size in used.items() if b"points:" in key), sum(used.values())))
+    return np.max(sizes, axis=0).tolist()
+
+
+def run():
+    wanted = os.environ.get("BENCHMARK_ONLY", "")
+    rows = []
+    for works in (_on_redis, _at_scale, _on_sqlite):
+        with ExitStack() as stack:
+            redis = stack.enter_context(RedisServer())
+            lua = stack.enter_context(Baseline("lua", redis.url))
+            service = stack.enter_context(pinned_bayesd(None if works is _on_sqlite else redis.url))
+            baseline = lua, fleet(None)
+            _rate(*baseline, scrapes=2)
+            rows += [work(name, service, baseline) for name, work in works().items() if wanted in name]
+    print_table("Scrapes", ["Rows a second", "bayesd", "FastAPI + Lua", "Ratio"], rows)
+    if wanted in "Bytes":
+        with RedisServer({"appendfsync": "no"}) as redis, pinned_bayesd(redis.url) as service:
+            print_table(
+                "Bytes in Redis",
+                ["A full default history", "With the state and its log"],
+                [_history_bytes(service, redis)],
+            )
+
+
+def _with(**options):
+    return lambda *given: _steady(*given, **options)
+
+
+def _on_redis():
+    return {
+        "5,000 `gaussian` estimators a request, `dedupe=time`": _with(),
+        "With a half-life": _with(definition={"half_life": {"seconds": 3600}}),
+        "500 rows a request": _with(rows=500),
+        "With an `Idempotency-Key`": _with(query="", has_keys=True),
+        "With an event id in each row": _with(query="", has_ids=True),
+        "Each row creates its estimator": lambda work, service, baseline: _row(
+            work, service, baseline, lambda: _rate(service, fleet(service), scrapes=1)
+        ),
+        "5,000 `time_series` estimators": _with(
+            estimators=5000, rows=2500, definition={"kind": "time_series"}, seconds=3
+        ),
+        "Single values": lambda _, service, baseline: _keyed_singles(service, baseline[0]),
+    }
+
+
+def _at_scale():
+    return {
+        "200,000 estimators": _with(estimators=200_000, warm=58, seconds=4),
+        "50,000 rows a request": _with(estimators=100_000, rows=50_000, warm=58, seconds=2),
+    }
+
+
+def _on_sqlite():
+    return {"On SQLite": _with()}

@@ -1,0 +1,171 @@
+"""Rows that are appended to logs must count as they would one by one, for every kind and setting."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from statistics import median
+
+import pytest
+
+from estimators import KINDS, Estimator
+from tests.api.test_shortcuts import alike
+from tests.estimators.support import stream
+from tests.servers.service import two_services
+from tests.support import Remote, fresh, ok
+
+START = 1_700_000_000
+
+
+def fleet(service, kind="gaussian", count=3, **specification):
+    prefix = fresh()
+    ok(service.http.put(f"/v1/templates/{prefix}", json={"match": f"{prefix}.*", "kind": kind, **specification}))
+    return [f"{prefix}.{number}" for number in range(count)]
+
+
+def scrape(service, rows, headers=None, **query):
+    return ok(service.http.post("/v1/observations", json=rows, params=query, headers=headers))
+
+
+def at(second, names, **fields):
+    return [{"name": name, "value": second % 7, "time": START + second, **fields} for name in names]
+
+
+def counts(service, names):
+    return [Remote(service, name=name).n for name in names]
+
+
+def rows_of(kind, count):
+    columns = stream(kind, count)
+    if isinstance(columns, list):
+        return columns
+    columns = {"value" if field == "values" else field: cells for field, cells in columns.items()}
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+SETTINGS = [
+    ("gaussian", {"half_life": {"seconds": 300}}),
+    ("gaussian", {"half_life": {"observations": 10}, "valid": {"max": median(stream("gaussian", 9)["values"])}}),
+    ("gaussian", {"window": {"seconds": 600}}),
+    ("gaussian", {"cumulative": True}),
+]
+
+
+@pytest.mark.parametrize(("kind", "settings"), [*[(kind, {}) for kind in KINDS], *SETTINGS])
+def test_a_scrape_equals_its_rows_one_by_one(redis_service, kind, settings):
+    specification = KINDS[kind].example.get("spec", {}) | settings
+    [name], general = fleet(redis_service, kind, 1, **specification), Remote(redis_service, kind, **specification)
+    rows = [row | {"time": START + 15 * number} for number, row in enumerate(rows_of(kind, 90))]
+    rows = [{field: cell for field, cell in row.items() if field != "weight"} for row in rows]
+    ok(general.post(rows, on_error="skip", source="log", offset=0))
+    random, sent = Random(kind), 0
+    while some := rows[sent : (sent := sent + random.choice([1, 1, 5, 9]))]:
+        scrape(redis_service, [row | {"name": name} for row in some], dedupe="time")
+    found, expected = (Remote(redis_service, name=each).get(at="newest") for each in (name, general.name))
+    assert (found["n"], found["last"]["time"]) == (expected["n"], expected["last"]["time"])
+    assert found["estimates"] == alike(expected["estimates"])
+
+
+def test_a_scrape_appends_a_few_bytes_and_leaves_the_state_alone(redis_server):
+    redis_server.client.flushall()
+    with two_services(redis_server.url) as services:
+        names = fleet(services[0], "quantiles")
+        scrape(services[0], [row for second in range(200) for row in at(second, names)])
+        head = redis_server.client.get(f"bayesd:{{10}}:h:{names[0]}")
+        for second in range(200, 240):
+            assert scrape(services[second % 2], at(second, names), dedupe="time")["accepted"] == 3
+        assert redis_server.client.get(f"bayesd:{{10}}:h:{names[0]}") == head
+        assert redis_server.client.strlen(f"bayesd:{{10}}:log:{names[0]}") == 40 * 22
+        summaries = [Remote(service, name=names[0]).get() for service in services]
+        assert summaries[0] == summaries[1] and summaries[0]["n"] == 240
+
+
+@pytest.mark.parametrize("way", ["time", "key", "event_id"])
+def test_a_repeated_scrape_counts_once_before_and_after_checkpoints(service, way):
+    names, key = fleet(service), fresh()
+
+    def send(second):
+        rows = at(second, names, **({"event_id": f"e{second}"} if way == "event_id" else {}))
+        headers = {"idempotency-key": f"{key}{second}"} if way == "key" else None
+        reply = scrape(service, rows, headers, **({"dedupe": "time"} if way == "time" else {}))
+        return reply["accepted"], reply["duplicates"]
+
+    for second in range(90):
+        assert send(second) == (3, 0)
+        if second in (0, 9, 10, 89):
+            assert [send(second), send(max(second - 5, 0))] == [(0, 3)] * 2
+    assert counts(service, names) == [90] * 3
+
+
+def test_rows_that_cannot_be_logged_get_their_verdicts_among_those_that_can(service):
+    names = fleet(service, count=6, valid={"min": -5})
+    scrape(service, at(0, names), dedupe="time")
+    rows = at(10, names)
+    for row, change in zip(
+        rows, [{}, {"value": None}, {"value": -9}, {"value": "x"}, {"time": START - 1}, {"time": None}], strict=True
+    ):
+        row |= change
+    reply = scrape(service, rows, dedupe="time")
+    assert (reply["accepted"], reply["missing"], reply["out_of_range"]) == (2, 1, 1)
+    assert [(each["row"], each["field"]) for each in reply["rejected"]] == [(3, "value"), (5, "time")]
+    assert counts(service, names) == [2, 1, 1, 1, 2, 1]
+
+
+def test_a_row_that_would_overflow_is_refused_and_not_logged(service):
+    [name] = fleet(service, count=1)
+    scrape(service, [{"name": name, "value": 1e150, "weight": 1e8}])
+    replies = [service.http.post("/v1/observations", json=[{"name": name, "value": -1e150}] * 3) for _ in range(3)]
+    accepted = sum(reply.json().get("accepted", 0) for reply in replies)
+    assert counts(service, [name]) == [1 + accepted]
+
+
+def test_changes_by_another_worker_are_never_appended_over(store_url):
+    with two_services(store_url) as (first, second):
+        reset, deleted, bounded = names = fleet(first)
+        for moment in range(3):
+            scrape(first, at(moment, names))
+        ok(second.http.post(f"/v1/estimators/{reset}/reset"))
+        second.http.delete(f"/v1/estimators/{deleted}").raise_for_status()
+        ok(second.http.patch(f"/v1/estimators/{bounded}", json={"valid": {"max": 1}}))
+        assert scrape(first, at(5, names))["out_of_range"] == 1
+        assert counts(second, names) == [1, 1, 3]
+
+        def send(sender):
+            service = (first, second)[sender % 2]
+            return sum(
+                scrape(service, at(10 + moment, names[:2]), dedupe="time", on_error="skip")["accepted"]
+                for moment in range(12)
+            )
+
+        with ThreadPoolExecutor() as pool:
+            assert sum(pool.map(send, range(4))) == 24
+        assert counts(first, names[:2]) == [13, 13]
+
+
+def test_appends_put_off_expiry_and_silence(service):
+    [name] = fleet(service, count=1, expire_after=2)
+    for _ in range(5):
+        scrape(service, [{"name": name, "value": 1}])
+        assert ok(service.http.get("/v1/estimators", params={"match": name, "silent_for": 0.5}))["items"] == []
+        time.sleep(0.6)
+    assert counts(service, [name]) == [5]
+
+
+def test_the_history_of_scraped_rows_is_dense_toward_now(service):
+    [name] = fleet(service, "mean", 1)
+    for second in range(160):
+        scrape(service, at(second, [name]))
+    points = [point for point in Remote(service, name=name).get("/history") if point["quantity"] == "mean"]
+    assert [point["n"] for point in points[-50:]] == list(range(111, 161))
+    assert [point["n"] for point in points[:3]] in ([1, 4, 16], [1, 2, 3])
+    for point in points:
+        library = Estimator("mean")
+        library.update_many([second % 7 for second in range(point["n"])])
+        assert point["value"] == pytest.approx(library.summary()["estimates"]["mean"]["value"])
+
+
+def test_many_event_ids_commit_whole(service):
+    remote = Remote(service, "mean")
+    for first, expected in ((0, (9000, 0)), (8000, (8000, 1000)), (0, (0, 9000))):
+        reply = ok(remote.post({"values": [1] * 9000, "event_id": list(range(first, first + 9000))}))
+        assert (reply["accepted"], reply["duplicates"]) == expected
+    assert remote.n == 17_000
