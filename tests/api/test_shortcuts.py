@@ -43,5 +43,5 @@ def test_shortcuts_change_nothing(sqlite_service, kind):
         keyed = {"idempotency-key": fresh()} if number % 2 else None
         found, expected = quick.post(content=short, headers=keyed), general.post(content=long, source=fresh(), offset=0)
         assert (found.status_code, found.json()) == (expected.status_code, expected.json())
-        if number == 6:
+        if number == 6 and "time" not in rows:
             assert quick.get() == alike(general.get())

@@ -148,7 +148,8 @@ class RedisStore(Store):
         return heads
 
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
-        groups, stamps = list(self._layout.by_shard(names, _HEADS_PER_CALL)), {}
+        groups = list(self._layout.by_shard(names, _HEADS_PER_CALL))
+        stamps: dict[int, Any] = {}
         calls = [
             Call(shard, [b"HMGET", self._layout.keys[shard].stamps, *[names[at].encode() for at in positions]])
             for shard, positions in groups
