@@ -18,7 +18,7 @@ from app import log
 from app.configuration import Configuration
 from app.errors import CannotStart, Unavailable
 from app.http.protocol.supervisor import Supervisor
-from app.settings import Settings
+from app.settings import Settings, is_loopback
 from app.store import connect
 
 UVICORN_TUNING: dict[str, Any] = {
@@ -90,6 +90,18 @@ async def _describe_store(settings: Settings) -> str:
         await store.close()
 
 
+def _describe_statsd(settings: Settings) -> str:
+    from app.protocols.statsd_listener import bind
+
+    address = f"UDP port {settings.statsd_port} of {settings.statsd_host}"
+    try:
+        bind(settings).close()
+    except (OSError, UnicodeError) as error:
+        raise CannotStart(f"cannot take statsd on {address}: {error}") from None
+    warning = "" if is_loopback(settings.statsd_host) else "\n  anyone who reaches it can write: statsd has no tokens"
+    return f"statsd is taken on {address}{warning}"
+
+
 def serve(configuration: Configuration, say: Callable[[str], None]) -> None:
     """Runs the service until it is told to stop. Raises `CannotStart`."""
     settings = configuration.settings
@@ -97,6 +109,8 @@ def serve(configuration: Configuration, say: Callable[[str], None]) -> None:
     store = asyncio.run(_describe_store(settings))
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     opening = f"bayesd is starting at http://{host}:{settings.port}\nData is kept in {store}"
+    if settings.statsd_port is not None:
+        opening += f"\n{_describe_statsd(settings)}"
     if settings.log_format == "text":
         say(opening)
     else:

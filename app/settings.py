@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSetti
 
 from app.errors import CannotStart
 from app.log import LogFormat
+from app.names import PatternText
 from app.store.base import StoreOptions
 from estimators.schema import explain
 
@@ -117,9 +118,10 @@ class StoreSettings(BaseSettings):
     def combine(cls, from_file: Mapping[str, Any], flags: Mapping[str, Any]) -> Self:
         """The file's settings, the variables on top, and on those the flags that were given. Raises `CannotStart`."""
         variables = EnvSettingsSource(cls)()
-        # Kubernetes and Docker's links set this to the address of a service named bayesd.
-        if str(variables.get("port")).startswith(("tcp://", "udp://")):
-            del variables["port"]
+        # Kubernetes and Docker's links set these to the address of a service named bayesd, or bayesd-statsd.
+        for name in ("port", "statsd_port"):
+            if str(variables.get(name)).startswith(("tcp://", "udp://")):
+                del variables[name]
         given = {name: flag for name, flag in flags.items() if flag is not None}
         try:
             return cls(**{**from_file, **variables, **given})
@@ -163,3 +165,15 @@ class Settings(StoreSettings):
     """Changes and reads that may wait for the store in one worker, before further ones get 503."""
     log_format: LogFormat = "text"
     """`text`, or `json` for one object a line."""
+    max_auto_estimators: int = Field(10_000, ge=0, le=1_000_000)
+    """The most estimators that agents' series get without a template. 0 turns that off."""
+    gauge_metrics: list[PatternText] = Field(["mem.*_total", "disk.inodes_total"])
+    """Patterns of metrics that are gauges although they end in `_total`, `_count`, `_sum` or `_bucket`."""
+    statsd_port: int | None = Field(None, ge=1, le=65535)
+    """The UDP port on which to take statsd and DogStatsD. None by default."""
+    statsd_host: str = Field("127.0.0.1", min_length=1)
+    """The address for that port. statsd has no tokens, so anyone who reaches it can write."""
+    statsd_flush_seconds: float = Field(10.0, ge=0.1, le=3600)
+    """The interval over which statsd's counters are summed."""
+    statsd_signed_gauges: Literal["auto", "add", "set"] = "auto"
+    """Whether `-5|g` is added to a gauge, as in statsd, or sets it, as in DogStatsD. `auto` goes by the line."""

@@ -17,13 +17,14 @@ from starlette.types import Lifespan
 from app import dashboard
 from app.engine.threads import is_question
 from app.errors import ServiceError
+from app.http.dialects import in_dialect
 from app.http.openapi import allowed_methods, describe_api
 from app.http.replies import Reply, problem, problem_of
-from app.http.routes import decisions, estimators, groups, operations, questions, series, templates, views
+from app.http.routes import agents, decisions, estimators, groups, operations, questions, series, templates, views
 from estimators.errors import EstimatorError
 
 _ROUTERS = [
-    module.router for module in (estimators, questions, series, decisions, groups, views, templates, operations)
+    module.router for module in (estimators, questions, series, decisions, groups, views, templates, agents, operations)
 ]
 _MANUAL_FILES = "docs-files"
 _AT_ONCE = 4
@@ -74,7 +75,8 @@ async def _manual() -> Response:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    status, headers, body = _problem(request, error)
+    content_type = request.headers.get("content-type", "").encode("latin-1")
+    status, headers, body = in_dialect(request.scope["path"], content_type, _problem(request, error))
     return Response(body, status, {name.decode(): text.decode() for name, text in headers})
 
 

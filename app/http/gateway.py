@@ -18,11 +18,14 @@ from app.errors import Unavailable
 from app.http import audit, express, hot
 from app.http.api import create_api
 from app.http.bodies import SMALL_BYTES, Bodies, small_body
+from app.http.dialects import in_dialect
 from app.http.guards import Guards, needs
 from app.http.queries import AtMoment, parse_query
 from app.http.replies import Reply, problem_of
 from app.http.routes.decisions import CompareQuery, choose, compare
 from app.http.routes.questions import predict_from_body
+from app.protocols.receiver import Receiver
+from app.protocols.statsd_listener import listening
 from app.service import Service
 from app.settings import MEGABYTE
 
@@ -45,7 +48,14 @@ class Gateway:
         threads = self.service.engine.threads
         self._writes, self._questions = Bodies(threads, largest_at_once=3), Bodies(threads, largest_at_once=1)
         self._configure(self._initial)
-        async with reload_on_hangup(self._initial, self._configure), self.service.running():
+        receiver = api.state.receiver = Receiver(self.service, settings)
+        api.state.bodies = self._writes
+        async with (
+            reload_on_hangup(self._initial, self._configure),
+            self.service.running(),
+            receiver.running(),
+            listening(self.service, receiver, settings),
+        ):
             yield {"admit_express": self._admit_express, "guards": self._guards}
         self._refusals.flush()
 
@@ -97,7 +107,9 @@ class Gateway:
                 return None
         except Exception as error:
             # FastAPI answers and logs an unexpected error, and then raises it again.
-            reply = None if "status" in scope else problem_of(error)
+            reply = (
+                None if "status" in scope else in_dialect(path, headers.get(b"content-type", b""), problem_of(error))
+            )
             if reply and route in (hot.OBSERVE, hot.OBSERVE_MANY):
                 await hot.log_refusal(service, error, name, query)
         finally:
@@ -154,6 +166,6 @@ async def _as_reply(answering: Awaitable[Response]) -> Reply:
 
 
 def _route_of(scope: Scope) -> str:
-    """Never the raw path or method, which would let anyone add series without end."""
+    """The route's label in the metrics. Never the raw path or method, which would let anyone add series without end."""
     route = scope.get("route")
     return f"{scope['method']} {route.path}" if scope["method"] in getattr(route, "methods", ()) and route else "other"

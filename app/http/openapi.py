@@ -8,6 +8,7 @@ from fastapi import APIRouter, Header, Query
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
+from app.http.dialects import AGENTS_PATHS
 from app.http.queries import ObserveQuery, SummaryQuery
 from app.http.replies import PROBLEM_TYPE
 from app.http.routes.parameters import Name
@@ -24,6 +25,10 @@ _PROBLEMS = {
     "415": "A content type or encoding that is not read.",
     "422": "Bad input, or a question that the kind cannot answer.",
     "503": "Overload or a store outage. Try again after `Retry-After` seconds.",
+}
+_AGENTS_REFUSALS = {
+    "4XX": {"description": "A refusal, in the form of the sender's own protocol."},
+    "503": {"description": _PROBLEMS["503"]},
 }
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -101,6 +106,10 @@ def describe_api(version: str, routers: Sequence[APIRouter]) -> dict[str, Any]:
     document["security"] = [{"token": []}, {}]
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
+            if path in AGENTS_PATHS:
+                operation["responses"].pop("422", None)
+                operation["responses"] |= _AGENTS_REFUSALS
+                continue
             body = operation.get("requestBody", {}).get("content", {}).get("application/json")
             if body:
                 schemas.update(body["schema"].get("$defs", {}))

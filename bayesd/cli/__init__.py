@@ -8,6 +8,7 @@ import click
 
 from bayesd.cli.consume import consume
 from bayesd.cli.demo import demo
+from bayesd.cli.dropped import dropped
 from bayesd.cli.estimators import create, delete, list_
 from bayesd.cli.feed import feed
 from bayesd.cli.groups import pool, rank, table
@@ -57,6 +58,7 @@ for command in (
     table,
     pool,
     rank,
+    dropped,
     delete,
     demo,
     dump,

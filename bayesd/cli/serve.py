@@ -11,6 +11,8 @@ from bayesd.cli.parameters import host_option, port_option, store_options
 @host_option
 @port_option
 @click.option("--workers", type=int, help="Processes; one for each core to use.  [default: 1]")
+@click.option("--statsd-port", type=int, help="Also take statsd and DogStatsD on this UDP port, usually 8125.")
+@click.option("--statsd-host", help="The address for that port, which has no tokens.  [default: 127.0.0.1]")
 @store_options
 @click.option("--replicas", type=int, help="The fewest replicas that must hold a commit; 0 waits for none.")
 def serve(**flags: Any) -> None:

@@ -386,6 +386,24 @@ class LoggedReject(Shape):
     source: str | None
 
 
+class Dropped(Shape):
+    metric: Annotated[str, Example("http_request_seconds_bucket")]
+    """Empty where none could be read."""
+    reason: Annotated[str, Example("the buckets of classic histograms are not taken")]
+    count: int
+    """Points, again each time that they are sent."""
+    name: str | None
+    """Of the latest such series."""
+    example: str | None
+    """A line that could not be read, or what an estimator said."""
+    time: Annotated[str, Example("2027-01-02T10:00:00Z")]
+    """When it last happened."""
+
+
+class DroppedList(Shape):
+    items: list[Dropped]
+
+
 class Kind(Shape):
     kind: Annotated[str, Example("bernoulli")]
     use: str

@@ -5,11 +5,12 @@ import pytest
 
 from app.configuration import Configuration
 from app.errors import CannotStart
+from app.http.dialects import AGENTS_PATHS
 from tests.operations.conftest import READ_TOKEN, TOKEN
 from tests.servers import Bayesd
 from tests.support import Remote, fresh, ok, refused
 
-OPEN_PATHS = ("/healthz", "/readyz")
+OPEN_PATHS = {"/healthz": 200, "/readyz": 200, "/health": 200, "/ping": 204}
 QUESTIONS_BY_POST = ("/v1/choose", "/v1/estimators/{name}/predict")
 
 
@@ -42,7 +43,8 @@ def status():
         def send(method, request, **headers):
             with client.stream(method, **request, headers=headers) as reply:
                 if reply.status_code in (401, 403):
-                    assert reply.headers["content-type"] == "application/problem+json"
+                    is_problem = reply.headers["content-type"] == "application/problem+json"
+                    assert is_problem or reply.url.path in AGENTS_PATHS
                     assert reply.status_code == 403 or reply.headers["www-authenticate"] == "Bearer"
                 return reply.status_code
 
@@ -60,7 +62,7 @@ def test_every_route_that_holds_data_needs_a_token(guarded, status):
     found = routes(guarded)
     before = everything(guarded, found[0][2])
     for method, path, request in found:
-        expected = 200 if path in OPEN_PATHS else 401
+        expected = OPEN_PATHS.get(path, 401)
         assert status(method, request) == expected, (method, path)
         for wrong in (
             "Bearer",
@@ -79,7 +81,11 @@ def test_the_read_token_asks_every_question_and_changes_nothing(guarded, status)
     found = routes(guarded)
     before = everything(guarded, found[0][2])
     for method, path, request in found:
-        expected = 200 if method == "GET" or path in QUESTIONS_BY_POST else 403
+        asks = (method == "GET" and path != "/query") or path in QUESTIONS_BY_POST
+        expected = OPEN_PATHS.get(path, 200) if asks else 403
+        if path.endswith(("/forecast", "/recent", "/crossing", "/seasons")):
+            # Past the guard, only a time_series answers these.
+            expected = 422
         assert status(method, request, authorization=f"Bearer {READ_TOKEN}") == expected, (method, path)
     assert before[0]
     assert everything(guarded, found[0][2]) == before

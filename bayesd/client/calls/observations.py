@@ -117,8 +117,12 @@ class ObservationCalls(Calls):
         """The latest refused rows and requests, newest first."""
         return cast(list[replies.LoggedReject], self._call("GET", "/v1/rejects", query={"limit": limit}))
 
+    def dropped(self) -> list[replies.Dropped]:
+        """What monitoring agents sent and was left out, by metric and reason, the most numerous first."""
+        return cast(replies.DroppedList, self._call("GET", "/v1/dropped"))["items"]
+
     def report_rejects(self, reasons: Sequence[str], source: str | None = None) -> None:
-        """Adds to them what could not even be sent as rows."""
+        """Adds to the rejects what could not even be sent as rows."""
         for start in range(0, len(reasons), _REJECTS_PER_REQUEST):
             entries = [{"reason": reason, "source": source} for reason in reasons[start : start + _REJECTS_PER_REQUEST]]
             self._call("POST", "/v1/rejects", body=encode(entries))
