@@ -1,16 +1,20 @@
 """The library's questions about a group of estimators."""
 
 from collections.abc import Mapping
-from copy import copy
+from time import time
 from typing import Any
 
 import numpy as np
 
 from estimators.errors import BadState
 from estimators.estimator import Estimator
+from estimators.export import export_state
+from estimators.forgetting import At
+from estimators.lineage import Lineage
 from estimators.queries import rank as ranking
 from estimators.queries.pool import Pool
 from estimators.queries.summary import DEFAULT_LEVEL
+from estimators.statistics.paged_map import PagedMap
 
 
 def pool(members: Mapping[str, Estimator]) -> Estimator:
@@ -18,16 +22,29 @@ def pool(members: Mapping[str, Estimator]) -> Estimator:
     if not members:
         raise BadState("cannot pool: give at least one estimator")
     first_name, first = next(iter(members.items()))
-    pooled, together = Pool(first_name, first.model), copy(first)
+    pooled, versions, holders = Pool(first_name, first.model), dict[str, float](), dict[str, str]()
     for name, member in members.items():
         pooled.add(name, member.model, member.state)
-    together.state = pooled.state()
-    return together
+        for origin, version in member.lineage.with_own(member.model, member.state).items() if member.n else ():
+            if holders.setdefault(origin, name) != name:
+                raise BadState(f"cannot pool {holders[origin]!r} with {name!r}: they hold some of the same rows")
+            versions[origin] = version
+    lineage = Lineage("", PagedMap.of(versions))
+    return Estimator.restore(export_state(first.model, pooled.state(), lineage=lineage.exported()))
 
 
 def rank(
-    members: Mapping[str, Estimator], *, best: str = "highest", limit: int | None = None, level: float = DEFAULT_LEVEL
+    members: Mapping[str, Estimator],
+    *,
+    best: str = "highest",
+    limit: int | None = None,
+    level: float = DEFAULT_LEVEL,
+    at: At | None = None,
 ) -> dict[str, Any]:
     """The `prior` that fits the group, and its members as `items`, best first, each judged under that prior."""
-    evidence = [ranking.evidence_of(name, member.model, member.state) for name, member in members.items()]
+    now = time()
+    evidence = [
+        ranking.evidence_of(name, member.model, member.model.as_of(member.state, member.model.moment(at, now)))
+        for name, member in members.items()
+    ]
     return ranking.rank(list(members), np.array(evidence, float), best=best, limit=limit, level=level)

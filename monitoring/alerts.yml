@@ -5,7 +5,7 @@ groups:
       - alert: EstimatorSilent
         expr: bayesd_estimator_age_seconds > 900
         annotations:
-          summary: "{{ $labels.name }} has not changed for 15 minutes"
+          summary: "{{ $labels.name }} has counted no row for 15 minutes"
 
       # One healthy reading in 10,000 is this odd, so the alert waits for it to last.
       - alert: EstimatorOdd

@@ -17,7 +17,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {name: dead}
-            exp_annotations: {summary: dead has not changed for 15 minutes}
+            exp_annotations: {summary: dead has counted no row for 15 minutes}
       - alertname: EstimatorOdd
         eval_time: 20m
         exp_alerts:

@@ -16,7 +16,6 @@ scrape_configs:
 
   # List one host or the load balancer, since every host reads the same store.
   - job_name: bayesd-estimators
-    scrape_timeout: 15s
     params:
       tag: ["monitor:yes"]
     static_configs:

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Annotated, Literal, Self, TypeVar
 from urllib.parse import parse_qsl
 
+from msgspec.structs import replace
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from app.errors import BadInput
@@ -60,7 +61,7 @@ class Search(Matching, SummaryQuery):
     """Only estimators whose newest row is odd: its `last.tail` is below this."""
 
     def search(self) -> Filter:
-        return self.filter(self.silent_for, self.tail_below)
+        return replace(self.filter(self.silent_for, self.tail_below), at=self.at)
 
 
 def split_names(names: str) -> list[str]:

@@ -11,9 +11,11 @@ from time import monotonic, time
 from app.engine.engine import Engine
 from app.views.search import Filter, matching_heads
 from app.views.table import Entry, with_entries
+from estimators.forgetting import At
 
 MAX_ESTIMATORS = 50_000
 MAX_CHARACTERS = 256 * 2**20
+_ESTIMATORS_A_STEP = 200
 _COUNTING_SECONDS = 1.0
 _BY_QUANTITY = {
     "bayesd_estimate_value": "The estimate.",
@@ -25,7 +27,7 @@ _BY_ESTIMATOR = {
     "bayesd_estimator_n": "Accepted rows.",
     "bayesd_estimator_last_value": "The newest row's value.",
     "bayesd_estimator_last_tail": "The probability of a row at least as extreme as the newest.",
-    "bayesd_estimator_age_seconds": "Time since the last change.",
+    "bayesd_estimator_age_seconds": "Time since a row was last counted.",
 }
 _LEFT_OUT = "bayesd_estimators_left_out"
 _GAUGES = _BY_QUANTITY | _BY_ESTIMATOR | {_LEFT_OUT: "Estimators that match, and did not fit in this scrape."}
@@ -93,7 +95,7 @@ class _Scrape:
             yield from filter(None, self._pieces.pop(gauge))
 
 
-async def scrape(engine: Engine, wanted: Filter, level: float, seconds: float) -> Iterator[bytes]:
+async def scrape(engine: Engine, wanted: Filter, level: float, at: At, seconds: float) -> Iterator[bytes]:
     """The gauges of the first estimators by name, as many as the limits and `seconds` allow, in pieces.
 
     A scrape that failed would resolve every alert, so those that do not fit are only counted.
@@ -102,11 +104,11 @@ async def scrape(engine: Engine, wanted: Filter, level: float, seconds: float) -
     deadline = monotonic() + seconds
     async for heads, _ in matching_heads(engine, wanted):
         names = list(heads)
-        for start in range(0, len(names), 250):
-            step = {name: heads[name] for name in names[start : start + 250]}
+        for start in range(0, len(names), _ESTIMATORS_A_STEP):
+            step = {name: heads[name] for name in names[start : start + _ESTIMATORS_A_STEP]}
             before = found.given
             if not found.is_full and (monotonic() < deadline or not before):
-                await with_entries(engine, step, level, found.add)
+                await with_entries(engine, step, level, at, found.add)
                 if not found.is_full:
                     continue
                 deadline = min(deadline, monotonic())

@@ -9,6 +9,7 @@ from time import monotonic, time
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from app import access
 from app.engine.engine import Engine
@@ -18,6 +19,7 @@ from app.names import Pattern
 from app.store.base import REVISION_BYTES
 from app.views.memo import recall, remember
 from app.views.summaries import effort_of
+from estimators.forgetting import At
 from estimators.queries.vectorised import tails_of_each
 
 _NAMES_PER_STEP = 1000
@@ -32,6 +34,8 @@ class Filter(Struct, frozen=True):
     tags: Sequence[tuple[str, str]] = ()
     silent_for: float | None = None
     tail_below: float | None = None
+    at: At | None = None
+    """When the tail is taken."""
 
 
 async def _before_step(engine: Engine, count: int) -> None:
@@ -81,7 +85,7 @@ async def passing_heads(engine: Engine, names: list[str], wanted: Filter) -> dic
     return {
         name: head
         for name, head in found.items()
-        if (header := decode_header(name, head)).updated_at <= latest
+        if (header := decode_header(name, head)).counted_at <= latest
         and not has_expired(header, now)
         and (not tags or tags <= header.metadata.tags.items())
     }
@@ -105,23 +109,40 @@ async def records_of(engine: Engine, heads: dict[str, bytes]) -> dict[str, Recor
 
 
 async def derived(
-    engine: Engine, heads: dict[str, bytes], purpose: str, derive: Callable[[dict[str, Record]], dict[str, bytes]]
+    engine: Engine,
+    heads: dict[str, bytes],
+    purpose: str,
+    at: At | None,
+    derive: Callable[[dict[str, Record]], dict[str, bytes]],
 ) -> dict[str, bytes]:
-    """What `derive` makes of each, in order. It is remembered under `purpose` for as long as the revision stays."""
-    results, lacking = {}, []
+    """What `derive` makes of each record, in order, with its state as of `at`.
+
+    It is remembered under `purpose` until the revision changes, or the clock changes what the state says.
+    """
+    results, lacking, now = {}, [], time()
     for name, head in heads.items():
-        result = recall(f"{purpose}/{name}")
-        if result[:REVISION_BYTES] == head[:REVISION_BYTES]:
-            results[name] = result[REVISION_BYTES:]
+        result = recall(f"{purpose} {at}/{name}")
+        if result[:REVISION_BYTES] == head[:REVISION_BYTES] and now < FLOAT.unpack_from(result, REVISION_BYTES)[0]:
+            results[name] = result[REVISION_BYTES + FLOAT.size :]
         else:
             lacking.append(name)
+
+    def work_out(records: dict[str, Record]) -> tuple[dict[str, bytes], list[float]]:
+        read, ends = {}, []
+        for name, record in records.items():
+            model, moment = record.model, record.model.moment(at, now)
+            state = model.as_of(record.state, moment)
+            read[name] = record if state is record.state else replace(record, state=state)
+            ends.append(model.holds_until(record.state, moment))
+        return derive(read), ends
 
     for start in range(0, len(lacking), _RECORDS_PER_STEP):
         await engine.threads.take_turn()
         records = await records_of(engine, {name: heads[name] for name in lacking[start : start + _RECORDS_PER_STEP]})
-        results |= await engine.threads.run(2 * sum(map(effort_of, records.values())), partial(derive, records))
-        for name, record in records.items():
-            remember(f"{purpose}/{name}", record.revision + results[name])
+        found, ends = await engine.threads.run(2 * sum(map(effort_of, records.values())), partial(work_out, records))
+        results |= found
+        for (name, record), end in zip(records.items(), ends, strict=True):
+            remember(f"{purpose} {at}/{name}", record.revision + FLOAT.pack(end) + found[name])
     return {name: results[name] for name in heads if name in results} if lacking else results
 
 
@@ -138,7 +159,7 @@ async def matching_heads(
         heads = await passing_heads(engine, names, wanted)
         if wanted.tail_below is not None:
             await engine.threads.take_turn()
-            tails = await derived(engine, heads, "tail", _tails)
+            tails = await derived(engine, heads, "tail", wanted.at, _tails)
             heads = {name: heads[name] for name, tail in tails.items() if FLOAT.unpack(tail)[0] < wanted.tail_below}
         yield heads, reached
 

@@ -1,6 +1,5 @@
 """Many estimators as flat rows, for Grafana, spreadsheets and Prometheus."""
 
-import asyncio
 import csv
 import io
 from collections.abc import Callable, Iterable
@@ -17,6 +16,7 @@ from app.engine.engine import Engine
 from app.engine.record import Record
 from app.errors import BadInput
 from app.views.search import Filter, derived, find_heads
+from estimators.forgetting import At
 from estimators.queries.flat import Row, names_by_probability
 from estimators.queries.vectorised import rows_of_each, tails_of_each
 
@@ -33,21 +33,21 @@ Cells: TypeAlias = dict[str, Any]
 
 
 class Entry(Struct, array_like=True, gc=False):
-    """What the table says of one estimator. It is remembered for as long as the estimator does not change."""
+    """What the table says of one estimator. It is remembered for as long as it holds."""
 
     name: str
     kind: str
     n: int
     last_value: float | None
     last_tail: float | None
-    updated_at: float
+    counted_at: float
     tags: dict[str, str]
     rows: list[Row]
     by_probability: dict[str, str]
     """The other name of each quantile."""
 
     def age(self, now: float) -> float:
-        return round(max(now - self.updated_at, 0.0), 3)
+        return round(max(now - self.counted_at, 0.0), 3)
 
 
 class Selection(Struct, frozen=True):
@@ -68,21 +68,19 @@ def _packed_entries(level: float, records: dict[str, Record]) -> dict[str, bytes
     for name, (model, state), rows, tail in parts:
         # Grafana wants one type in a column, so labels and vectors are left to the summary.
         last_value = state.last_value if isinstance(state.last_value, float) else None
-        updated_at, tags = records[name].updated_at, records[name].metadata.tags
+        counted_at, tags = records[name].counted_at, records[name].metadata.tags
         entry = Entry(
-            name, model.kind.name, state.n, last_value, tail, updated_at, tags, rows, names_by_probability(model.kind)
+            name, model.kind.name, state.n, last_value, tail, counted_at, tags, rows, names_by_probability(model.kind)
         )
         packed[name] = msgspec.msgpack.encode(entry)
     return packed
 
 
 async def with_entries(
-    engine: Engine, heads: dict[str, bytes], level: float, use: Callable[[Iterable[Entry]], Any]
+    engine: Engine, heads: dict[str, bytes], level: float, at: At | None, use: Callable[[Iterable[Entry]], Any]
 ) -> Any:
     """What `use` makes of the entries of one step of a search. It runs off the event loop if they are many."""
-    await asyncio.sleep(0)
-    packed = (await derived(engine, heads, f"table {level}", partial(_packed_entries, level))).values()
-    await asyncio.sleep(0)
+    packed = (await derived(engine, heads, f"table {level}", at, partial(_packed_entries, level))).values()
     return await engine.threads.run(sum(map(len, packed)) / 20, lambda: use(map(_decode_entry, packed)))
 
 
@@ -134,17 +132,17 @@ class _Table:
         return rows
 
 
-async def table(engine: Engine, wanted: Filter, level: float, selection: Selection) -> list[Cells]:
+async def table(engine: Engine, wanted: Filter, level: float, at: At | None, selection: Selection) -> list[Cells]:
     found = _Table(selection)
     if selection.limit:
         async for heads in find_heads(engine, wanted, MAX_SEARCHED, NARROW_THEM):
-            await with_entries(engine, heads, level, found.add)
+            await with_entries(engine, heads, level, at, found.add)
             if not selection.sort and found.size >= selection.limit:
                 break
     else:
         # All are found first, so that too many are refused before any is summarised.
         for heads in [each async for each in find_heads(engine, wanted, MAX_ESTIMATORS, f"{NARROW_THEM}, or limit=")]:
-            await with_entries(engine, heads, level, found.add)
+            await with_entries(engine, heads, level, at, found.add)
     return await engine.threads.run(found.size, found.rows)
 
 

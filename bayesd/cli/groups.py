@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import with_client
-from bayesd.cli.parameters import json_flag, level_option, tags_option
+from bayesd.cli.parameters import at_option, json_flag, level_option, tags_option
 from bayesd.cli.text import chance, columns, compact, first_estimate, interval_cells, number, percent, say, say_json
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def _say_table(rows: list[tuple[str, ...]], alignment: str, *after: str) -> None
 @click.option("--of", metavar="QUANTITY", help="Only this estimate.")
 @click.option("--sort", metavar="COLUMN", help="Such as value, lower, n or a tag. A - before it descends.")
 @click.option("--limit", type=click.IntRange(1), metavar="COUNT", help="Only the first rows.")
+@at_option
 @level_option
 @json_flag
 @with_client
@@ -50,6 +51,7 @@ def table(client: "Client", pattern: str | None, as_json: bool, **question: Any)
 @_pattern
 @_tags
 @click.option("--by", multiple=True, metavar="KEY", help="A pool for each value of this tag. Repeat it for more.")
+@at_option
 @level_option
 @json_flag
 @with_client
@@ -76,6 +78,7 @@ def pool(client: "Client", pattern: str | None, as_json: bool, **question: Any) 
 @_tags
 @click.option("--best", type=click.Choice(["highest", "lowest"]), default="highest", show_default=True)
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, metavar="COUNT", help="How many.")
+@at_option
 @level_option
 @json_flag
 @with_client

@@ -4,6 +4,7 @@ from typing import Any
 
 from estimators.errors import BadState
 from estimators.model import AnyState, Model
+from estimators.pacing import checkpoint
 from estimators.queries.summary import summarise
 
 
@@ -13,9 +14,9 @@ class Pool:
     They merge in pairs of equal size, so that a digest is compressed again only once each time that the pool doubles.
     """
 
-    def __init__(self, name: str, model: Model) -> None:
-        """Takes the first member's name and model. It has still to be added."""
-        self.model, self._first = model, name
+    def __init__(self, name: str, model: Model, moment: float | None = None) -> None:
+        """Takes the name and model of the first member, which has still to be added, and the time to read at."""
+        self.model, self._first, self._moment = model, name, moment
         self.estimators = 0
         self._parts: list[tuple[int, str, AnyState]] = []
         """The number of members, the name of one, and their state, from the largest part to the smallest."""
@@ -23,7 +24,11 @@ class Pool:
     def add(self, name: str, model: Model, state: AnyState) -> None:
         if model is not self.model or not self.estimators:
             self._merged(self._first, self.model.start(), name, model, model.start())
+        checkpoint()
         self.estimators += 1
+        if state.panes is not None and self._moment is not None:
+            # Where the window's end is known, one statistic can be merged in place of every pane.
+            state = model.as_of(state, self._moment)
         if state.clock is not None:
             self._parts.append((1, name, state))
             while len(self._parts) > 1 and self._parts[-1][0] == self._parts[-2][0]:
@@ -34,8 +39,9 @@ class Pool:
             self._merge_smallest()
         return self._parts[0][2] if self._parts else self.model.start()
 
-    def summary(self, level: float, time: float | None) -> dict[str, Any]:
-        return summarise(self.model, self.model.as_of(self.state(), time), level)
+    def summary(self, level: float) -> dict[str, Any]:
+        checkpoint()
+        return summarise(self.model, self.model.as_of(self.state(), self._moment), level)
 
     def _merge_smallest(self) -> None:
         (other_size, other_name, other), (size, name, state) = self._parts.pop(), self._parts.pop()

@@ -9,8 +9,10 @@ from scipy.optimize.elementwise import find_root
 from estimators.distributions.base import Ordered
 from estimators.errors import Unanswerable
 from estimators.fits.hierarchical import BetaBinomial, GammaPoisson, GaussianMeans, Hierarchy
+from estimators.kinds.shared import OnDispersedTally
 from estimators.model import AnyState, Model
 from estimators.numeric import Array, plain
+from estimators.pacing import checkpoint
 from estimators.queries.summary import DEFAULT_LEVEL, check_level
 from estimators.statistics.moments import Moments
 
@@ -20,15 +22,17 @@ _KINDS = list(QUANTITIES)
 _CODES = {kind: code for code, kind in enumerate(_KINDS)}
 _FIELDS = ("name", "n", "raw", "value", "lower", "upper", "probability_above_typical")
 _MEMBERS_A_STEP = 1000
+_ROWS_TO_SHOW_DISPERSION = 30
 _FORGOTTEN = 1e-12
 """A total weight that counts as no data."""
 
 Evidence: TypeAlias = tuple[float, float, float, float, float]
-"""A member's kind as a number; its `n`; its trials, exposure or weight; its events or mean; and its scatter."""
+"""A member's kind as a number; its `n`; its trials, exposure or weight; its events or mean; and its scatter or,
+of counts, their dispersion."""
 
 
 def evidence_of(name: str, model: Model, state: AnyState) -> Evidence:
-    """All that ranking needs of an estimator. The estimator's own prior plays no part."""
+    """All that ranking needs of a state from `Model.as_of`. The estimator's own prior plays no part."""
     kind, statistic = model.kind.name, state.statistic
     if kind not in _CODES:
         raise Unanswerable(f"cannot rank {name!r}, a {kind} estimator: the kinds that rank are {', '.join(_KINDS)}")
@@ -36,7 +40,8 @@ def evidence_of(name: str, model: Model, state: AnyState) -> Evidence:
         return _CODES[kind], state.n, 0.0, 0.0, 0.0
     if QUANTITIES[kind] != "mean":
         events, against = statistic.events, statistic.against
-        return _CODES[kind], state.n, events + against if kind == "bernoulli" else against, events, 0.0
+        widening = model.kind.widening(statistic) if isinstance(model.kind, OnDispersedTally) else 1.0
+        return _CODES[kind], state.n, events + against if kind == "bernoulli" else against, events, widening
     if type(statistic) is not Moments:
         raise Unanswerable(f"cannot rank {name!r}: its values are vectors, which have no order")
     return _CODES[kind], state.n, statistic.weight, statistic.mean, statistic.scatter
@@ -62,11 +67,12 @@ def rank(
     of = QUANTITIES[kind] if kind else None
     raw = np.where(sizes > 0, sums if of == "mean" else sums / sizes, np.nan)
     notes: list[str] = []
-    group = _fit(kind, sizes, sums, scatters, notes) if kind else None
+    group = _fit(kind, counts, sizes, sums, scatters, notes) if kind else None
     values = group.origin + group.means() if group else raw
     order = np.argsort(-values if best == "highest" else values, kind="stable")[:limit]
     items = []
     for start in range(0, len(order), _MEMBERS_A_STEP):
+        checkpoint()
         members = order[start : start + _MEMBERS_A_STEP]
         judged = _judged(group, members, level) if group else np.full((3, len(members)), np.nan)
         numbers = map(plain, (raw[members], values[members], *judged))
@@ -97,7 +103,7 @@ def _common_kind(names: Sequence[str], codes: Array) -> str | None:
     return kind
 
 
-def _fit(kind: str, sizes: Array, sums: Array, scatters: Array, notes: list[str]) -> Hierarchy | None:
+def _fit(kind: str, counts: Array, sizes: Array, sums: Array, scatters: Array, notes: list[str]) -> Hierarchy | None:
     """None where the data cannot give a prior."""
     has_data = sizes > 0
     if not has_data.any():
@@ -106,7 +112,13 @@ def _fit(kind: str, sizes: Array, sums: Array, scatters: Array, notes: list[str]
     if not has_data.all():
         notes.append(f"with no data, and so placed by the prior alone: {(~has_data).sum():,} of the estimators")
     if QUANTITIES[kind] != "mean":
-        return (BetaBinomial if kind == "bernoulli" else GammaPoisson)(sums, sizes)
+        # A few rows cannot show their own dispersion, and one burst would otherwise put them at the top.
+        can_show = has_data & (counts >= _ROWS_TO_SHOW_DISPERSION)
+        usual = np.median(scatters[can_show]) if can_show.any() else 1.0
+        widening = np.maximum(scatters, np.where(can_show, 1.0, usual))
+        if (widening > 1).any():
+            notes.append(f"with overdispersed rows, which weigh less: {(widening > 1).sum():,} of the estimators")
+        return (BetaBinomial if kind == "bernoulli" else GammaPoisson)(sums / widening, sizes / widening)
     if not ((scatters > 0) & (sizes > 1)).any() and not (np.ptp(sums[has_data]) ** 2):
         notes.append("the values have no spread, so there is no prior and no interval")
         return None

@@ -1,5 +1,8 @@
 """Pools and ranks, over HTTP."""
 
+import re
+from time import sleep, time
+
 import numpy as np
 import pytest
 
@@ -49,3 +52,41 @@ def test_a_ranking_follows_writes_and_its_prior_makes_a_template(service):
     Remote(service, "poisson", f"{prefix}.odd")
     assert f"'{prefix}.odd' is poisson" in refused(service.http.get(f"/v1/rank?match={prefix}.*"))
     assert ranked(tag="no:such")["items"] == []
+
+
+def test_groups_and_gauges_follow_the_clock(sqlite_service):
+    prefix, http, now = fresh(), sqlite_service.http, time()
+    for name in "ab":
+        member = Remote(sqlite_service, "bernoulli", f"{prefix}.{name}", window={"seconds": 3})
+        member.feed([10, 30], trials=[100, 100], time=[now - 0.4, now])
+
+    def shares(**query):
+        query["match"] = f"{prefix}.*"
+        [group], [item, _] = (
+            ok(http.get("/v1/pool", params=query))["groups"],
+            ok(http.get("/v1/rank", params=query))["items"],
+        )
+        row, _ = ok(http.get("/v1/table", params=query | {"of": "probability_ml"}))
+        gauge = re.search(r'_value{.*"probability_ml"} (.*)', http.get("/metrics", params=query).text)
+        return {
+            group["summary"]["estimates"]["probability_ml"]["value"],
+            item["raw"],
+            row["value"],
+            gauge and float(gauge[1]),
+        }
+
+    assert shares() == {0.2}
+    sleep(max(now + 3.3 - time(), 0))
+    assert shares() == {None}
+    assert shares(at="newest") == {0.2}
+
+
+def test_a_half_life_fades_to_now_in_gauges_and_when_asked(sqlite_service):
+    old = Remote(sqlite_service, "bernoulli", half_life={"seconds": 3600}).feed([8], trials=[8], time=[time() - 3600])
+
+    def pooled(**query):
+        return ok(old.http.get("/v1/pool", params={"match": old.name, **query}))["groups"][0]["summary"]["posterior"]
+
+    assert (pooled()["alpha"], pooled(at="now")["alpha"]) == pytest.approx((9, 5), rel=0.01)
+    gauge = re.search(r'_value{.*"probability"} (.*)', old.http.get("/metrics", params={"match": old.name}).text)
+    assert float(gauge[1]) == pytest.approx(5 / 6, rel=0.01)

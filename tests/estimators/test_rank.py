@@ -105,6 +105,14 @@ def test_a_group_that_looks_alike_does_not_become_certain(kind, events, count):
     assert item["lower"] < item["value"] < item["upper"]
 
 
+def test_bursts_are_not_taken_for_differences():
+    rng = np.random.default_rng(5)
+    truth, rows = 10 * rng.lognormal(0, 0.2, 400), np.resize([3, 60], 400)
+    bursts = (rng.negative_binomial(rate / 9, 0.1, count) for rate, count in zip(truth, rows, strict=True))
+    _, lower, upper = by_name(rank({str(k): Estimator("poisson").update_many(each) for k, each in enumerate(bursts)}))
+    assert np.mean((lower < truth) & (truth < upper)) > 0.92
+
+
 def test_two_rows_that_agree_are_not_exact():
     rng = np.random.default_rng(0)
     shops = {str(k): Estimator("mean").update_many(rng.integers(1, 5, 100) + (k < 3)) for k in range(20)}

@@ -146,7 +146,7 @@ def test_the_urls_of_the_grafana_recipe(sqlite_service):
     name, now = f"temp.{fresh()}", int(time())
     source = Remote(sqlite_service, "gaussian").feed([20, 21] * 50 + [40], time=range(now - 101, now))
     state = source.get("/state")
-    state["service"]["updated_at"] -= 1000
+    state["service"]["counted_at"] -= 1000
     ok(source.http.put(f"/v1/estimators/{name}/state", json=state | {"checksum": _checksum(state)}))
     panels = re.findall(r"^\|[^|]+\| `(/v1/\S+)` \| (.+) \|$", MANUAL, re.MULTILINE)
     assert len(panels) == 5

@@ -18,12 +18,12 @@ from bayesd.client import replies
 router = APIRouter(prefix="/v1", tags=["groups"])
 
 
-class PoolQuery(queries.Matching, queries.AtLevel):
+class PoolQuery(queries.Matching, queries.SummaryQuery):
     by: list[str] = Field([], max_length=MAX_TAGS, examples=[["site"]])
     """A tag's key, for a pool of each of its values. Repeat it to group by several."""
 
 
-class RankQuery(queries.Matching, queries.AtLevel):
+class RankQuery(queries.Matching, queries.SummaryQuery):
     best: Literal["highest", "lowest"] = "highest"
     limit: int = Field(100, ge=1, le=MAX_SEARCHED)
     """How many to list. The prior is always fitted to all."""
@@ -37,7 +37,7 @@ async def _encoded(engine: Engine, reply: dict[str, Any], effort: float) -> Resp
 async def pool(request: Request, query: Annotated[PoolQuery, Query()]) -> Response:
     """The summary of all their rows together, with the prior counted once. Their models must agree."""
     engine = service_of(request).engine
-    pools = await pool_groups(engine, query.filter(), query.by, query.level)
+    pools = await pool_groups(engine, query.filter(), query.by, query.level, query.at)
     return await _encoded(engine, pools, 100 * sum(group["estimators"] for group in pools["groups"]))
 
 
@@ -48,5 +48,5 @@ async def rank(request: Request, query: Annotated[RankQuery, Query()]) -> Respon
     For `bernoulli`, `poisson`, `exponential`, `gaussian` and `mean`.
     """
     engine = service_of(request).engine
-    ranking = await rank_group(engine, query.filter(), query.best, query.limit, query.level)
+    ranking = await rank_group(engine, query.filter(), query.best, query.limit, query.level, query.at)
     return await _encoded(engine, ranking, len(ranking["items"]))

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
@@ -27,6 +27,9 @@ _SHARE_OF_TIMEOUT = 0.6
 
 class MetricsQuery(queries.Matching, queries.AtLevel):
     """What to scrape: with `match` or `tag`, those estimators instead of the service's own counters."""
+
+    at: Literal["now", "newest"] = "now"
+    """Where a window ends, or a half-life in seconds has faded to."""
 
 
 @router.get("/healthz", response_model=Health)
@@ -55,7 +58,7 @@ async def read_metrics(request: Request, query: Annotated[MetricsQuery, Query()]
     if service.not_open:
         raise Unavailable(service.not_open)
     seconds = _SHARE_OF_TIMEOUT * (timeout or math.inf)
-    pieces = await gauges.scrape(service.engine, query.filter(), query.level, seconds)
+    pieces = await gauges.scrape(service.engine, query.filter(), query.level, query.at, seconds)
     return StreamingResponse(_in_turn(pieces), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -60,7 +60,8 @@ class Undeliverable(Schema):
 async def read_table(request: Request, query: Annotated[TableQuery, Query()]) -> Response:
     """One flat row for each quantity of each estimator, for Grafana and spreadsheets."""
     engine = service_of(request).engine
-    rows = await table.table(engine, query.search(), query.level, table.Selection(query.of, query.sort, query.limit))
+    selection = table.Selection(query.of, query.sort, query.limit)
+    rows = await table.table(engine, query.search(), query.level, query.at, selection)
     if query.format == "json":
         return json_response(await engine.threads.run(2 * len(rows), lambda: encode_in_steps(rows)))
     return Response(await engine.threads.run(10 * len(rows), lambda: table.as_csv(rows)), media_type="text/csv")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Unpack, cast
 
 from bayesd.client import replies
-from bayesd.client.calls.base import Calls, Search, Tags, matching
+from bayesd.client.calls.base import At, Calls, Search, Tags, matching
 from bayesd.client.calls.questions import Best
 
 
@@ -24,10 +24,16 @@ class GroupCalls(Calls):
         return cast(list[replies.TableRow], self._call("GET", "/v1/table", query=query))
 
     def pool(
-        self, match: str | None = None, *, tags: Tags = None, by: str | Iterable[str] = (), level: float | None = None
+        self,
+        match: str | None = None,
+        *,
+        tags: Tags = None,
+        by: str | Iterable[str] = (),
+        level: float | None = None,
+        at: At = None,
     ) -> replies.Pools:
         """The summary of all their rows together or, with `by`, one for each value of those tags."""
-        query = {**matching(match, tags), "by": [by] if isinstance(by, str) else list(by), "level": level}
+        query = {**matching(match, tags), "by": [by] if isinstance(by, str) else list(by), "level": level, "at": at}
         return cast(replies.Pools, self._call("GET", "/v1/pool", query=query))
 
     def rank(
@@ -38,7 +44,8 @@ class GroupCalls(Calls):
         best: Best = "highest",
         limit: int | None = None,
         level: float | None = None,
+        at: At = None,
     ) -> replies.Ranking:
         """The first 100, or `limit`, under a prior that is fitted to them all."""
-        query = {**matching(match, tags), "best": best, "limit": limit, "level": level}
+        query = {**matching(match, tags), "best": best, "limit": limit, "level": level, "at": at}
         return cast(replies.Ranking, self._call("GET", "/v1/rank", query=query))
