@@ -13,8 +13,8 @@ from tests.servers import RedisServer
 _SECONDS = 300
 
 
-def _cpu_seconds(*servers):
-    fields = [Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split() for server in servers]
+def _cpu_seconds(pids):
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
     return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
@@ -29,14 +29,15 @@ def _filled(service, prefix, kind, rng, **settings):
 
 
 def _measure(service, redis, kind, rng):
+    pids = service.process.pid, redis.client.info()["process_id"]
     plain = _filled(service, f"plain{kind}", kind, rng)
     windowed = _filled(service, f"window{kind}", kind, rng, window={"seconds": _SECONDS})
     for name, make in (("One value", singles), ("1,000 values", batches)):
         costs = []
         for requests in [make(plain, rng), make(windowed, rng)] * 3:
-            before = _cpu_seconds(service, redis)
+            before = _cpu_seconds(pids)
             count = wrk(service, requests, 16, 1).requests
-            costs.append((_cpu_seconds(service, redis) - before) / count * 1e6)
+            costs.append((_cpu_seconds(pids) - before) / count * 1e6)
         costs = np.reshape(costs, (-1, 2))
         yield [kind, name, *np.median(costs, axis=0), np.median(costs[:, 1] / costs[:, 0])]
 

@@ -23,7 +23,7 @@ from estimators.specification import Specification
 
 
 class Estimator:
-    """Takes the same specification, fields and questions as the service.
+    """An estimator in memory. It takes the same specification, fields and questions as the service.
 
     >>> coin = Estimator("bernoulli").update_many([1, 1, 0])
     >>> coin.summary()["posterior"]
@@ -79,7 +79,7 @@ class Estimator:
 
     def update(self, value: Any, *, weight: float | None = None, time: Any = None, **fields: Any) -> Self:
         """Adds one row. `fields` are `x`, `trials`, `exposure` or `replaces`; `time` is Unix seconds or a date."""
-        field = self.model.kind.extra
+        field = self.model.reader.extra
         extra = fields.pop(field.name, None) if field else None
         if fields or self.model.cumulative or (extra is None and isinstance(field, Features)):
             row = {**fields, "weight": weight, "time": time} | ({field.name: extra} if field else {})

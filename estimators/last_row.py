@@ -54,7 +54,7 @@ def to_stored(model: Model, state: AnyState) -> AnyState:
     before = state.before
     if not isinstance(before, Before):
         return state
-    if model.kind.predicts_stacks and not state.layout.size and state.panes is None:
+    if model.kind.is_vectorised and not state.layout.size and state.panes is None:
         return replace(state, before=Before(before.statistic))
     if before.row_weight is not None:
         return replace(state, statistic=None, panes=None)

@@ -32,7 +32,7 @@ _ONES.flags.writeable = False
 
 
 def ones(count: int) -> Array:
-    """To be read only. For a short batch, making an array costs more than the arithmetic on it."""
+    """A read-only array of ones. For a short batch, making one costs more than the arithmetic on it."""
     return _ONES[:count] if count <= len(_ONES) else np.ones(count)
 
 

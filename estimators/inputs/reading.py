@@ -11,14 +11,13 @@ from estimators.errors import BadRow
 from estimators.inputs.by_column import read_columns
 from estimators.inputs.by_row import Readable, RowReader
 from estimators.inputs.fields import TIME
-from estimators.inputs.layouts import with_size
 from estimators.inputs.observations import LeftOut, Observations, Reading
 from estimators.inputs.rows import Rows
 from estimators.inputs.times import MAX_SECONDS_FAST, held_back, read_time, without_blanks
 from estimators.specification import Valid
 from estimators.state import Layout
 
-__all__ = ["FEW_ROWS", "LeftOut", "Reader", "Reading", "with_size"]
+__all__ = ["FEW_ROWS", "LeftOut", "Reader", "Reading"]
 
 FEW_ROWS = 4
 """Up to this many rows are quicker one by one in Python's floats than through NumPy."""

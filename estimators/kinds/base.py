@@ -69,7 +69,7 @@ class Kind(ABC, Generic[StatisticType]):
     """Whether a batch under a half-life goes in row by row, because `add_many` cannot fade between its rows."""
     is_regression = False
     """Whether it has a `response`, which predictions then include."""
-    predicts_stacks = False
+    is_vectorised = False
     """Whether `predictive` also takes a statistic whose fields are arrays, so that a batch is scored at once."""
     row_effort = 0.05
     """Roughly the microseconds that a narrow row of a batch takes."""

@@ -54,7 +54,7 @@ class OnMoments(Kind[AnyMoments]):
 
 class OnTally(Kind[Tally]):
     statistic = Tally
-    predicts_stacks = True
+    is_vectorised = True
     against_unit = 0.0
     """1 where events are counted against other counts."""
 

@@ -10,7 +10,8 @@ from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import BadRow, TooMuchWork, Unanswerable
 from estimators.inputs.adapters import unix_time
 from estimators.inputs.fields import TIME, Features, Vector
-from estimators.inputs.reading import LeftOut, with_size
+from estimators.inputs.layouts import with_size
+from estimators.inputs.reading import LeftOut
 from estimators.inputs.times import read_time
 from estimators.kinds.base import Capability
 from estimators.model import AnyState, Model

@@ -21,7 +21,7 @@ MAX_SECONDS = 60.0
 """Of CPU time, to score one call's rows."""
 _SECONDS_TO_JUDGE_BY = 1.0
 _BLOCK = 1024
-_TOO_FEW_TO_STACK = 4
+_TOO_FEW_TO_VECTORISE = 4
 
 
 def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
@@ -29,7 +29,7 @@ def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
     if isinstance(kind, SeriesKind):
         return model.effort(state) + 2 * kind.row_effort * rows
     # A tail over many trials is far dearer than over one.
-    at_once = _stacks(kind, state) and state.last_extra in (None, 1)
+    at_once = _is_vectorised(kind, state) and state.last_extra in (None, 1)
     return model.effort(state) * (rows / 10 + 1 if at_once else rows)
 
 
@@ -38,8 +38,8 @@ def check_scoring(model: Model, state: AnyState, rows: int) -> None:
         raise Unanswerable(f"score: {model.kind.name} does not predict observations, so it cannot score them")
 
 
-def _stacks(kind: Kind[Any], state: AnyState) -> bool:
-    return kind.predicts_stacks and not state.layout.size
+def _is_vectorised(kind: Kind[Any], state: AnyState) -> bool:
+    return kind.is_vectorised and not state.layout.size
 
 
 class _Scorer:
@@ -58,7 +58,7 @@ class _Scorer:
         following = self.model.step(state, layout, position, value, extra, weight, time, replaced)
         if value is not None:
             self.waiting.append((position, self.model.forgetting.predicting(state, time), value, extra))
-            if len(self.waiting) == _BLOCK or not _stacks(self.model.kind, following):
+            if len(self.waiting) == _BLOCK or not _is_vectorised(self.model.kind, following):
                 self.flush()
                 self._check_pace()
         return following
@@ -76,7 +76,7 @@ class _Scorer:
         return state
 
     def flush(self) -> None:
-        _score_stack(self.model.kind, self.waiting, self.scores)
+        _score_at_once(self.model.kind, self.waiting, self.scores)
         self.waiting = []
 
     def _check_pace(self) -> None:
@@ -113,14 +113,14 @@ def _score(kind: Kind[Any], statistic: Any, value: Any, extra: Any) -> Score:
     return {"tail": plain(predictive.tail(value)), "log_density": plain(predictive.log_density(value))}
 
 
-def _score_stack(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], scores: dict[int, Score]) -> None:
+def _score_at_once(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], scores: dict[int, Score]) -> None:
     """Scores rows at once, against a statistic whose fields are arrays of what it was before each."""
-    if len(rows) <= _TOO_FEW_TO_STACK:
+    if len(rows) <= _TOO_FEW_TO_VECTORISE:
         scores.update({position: _score(kind, *row) for position, *row in rows})
         return
     positions, statistics, values, extras = zip(*rows, strict=True)
-    stack = type(statistics[0])(*np.array(list(map(astuple, statistics))).T)
-    predictive = kind.predictive(stack, None if kind.extra is None else np.array(extras))
+    arrays = type(statistics[0])(*np.array(list(map(astuple, statistics))).T)
+    predictive = kind.predictive(arrays, None if kind.extra is None else np.array(extras))
     if not isinstance(predictive, Undefined):
         log_densities = predictive.log_density(np.array(values))
         if predictive.family == "point_mass" or not np.isnan(log_densities).any():
@@ -129,5 +129,5 @@ def _score_stack(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], score
                 scores[position] = {"tail": tail, "log_density": log_density}
             return
     # Some rows, usually the first few, have no proper prediction. Halving finds the stretches that do.
-    _score_stack(kind, rows[: len(rows) // 2], scores)
-    _score_stack(kind, rows[len(rows) // 2 :], scores)
+    _score_at_once(kind, rows[: len(rows) // 2], scores)
+    _score_at_once(kind, rows[len(rows) // 2 :], scores)

@@ -122,7 +122,7 @@ def test_running_totals_with_restarts_repeats_and_late_ones(feed):
 
 
 @both_ways
-@pytest.mark.parametrize("kind", ["poisson", "gaussian", "quantiles"])
+@pytest.mark.parametrize("kind", ["poisson", "gaussian", "quantiles", "time_series"])
 def test_totals_count_as_their_rises(feed, kind):
     rng = np.random.default_rng(0)
     seconds, rises = rng.integers(5, 20, 50), rng.poisson(30, 50)

@@ -46,7 +46,7 @@ class Gaussian(OnMoments[Moments]):
     posterior_family = "gaussian_gamma"
     prior: GaussianGammaPrior
     params: Nothing
-    predicts_stacks = True
+    is_vectorised = True
 
     def posterior(self, statistic: Moments) -> dict[str, Any] | None:
         prior = self.prior

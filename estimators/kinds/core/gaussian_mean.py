@@ -47,7 +47,7 @@ class GaussianMean(OnMoments[Moments]):
     posterior_family = "gaussian"
     prior: GaussianPrior
     params: Params
-    predicts_stacks = True
+    is_vectorised = True
 
     def posterior(self, statistic: Moments) -> dict[str, Any] | None:
         noise = self.params.noise_variance

@@ -32,7 +32,7 @@ class GaussianPrecision(OnMoments[Moments]):
     posterior_family = "gamma"
     prior: GammaPrior
     params: Params
-    predicts_stacks = True
+    is_vectorised = True
 
     def posterior(self, statistic: Moments) -> dict[str, Any] | None:
         shape = self.prior.shape + statistic.weight / 2

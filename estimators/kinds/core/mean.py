@@ -28,7 +28,7 @@ class Mean(OnMoments[Moments | VectorMoments]):
     prior: Nothing
     params: Nothing
     value = Vector(or_number=True)
-    predicts_stacks = True
+    is_vectorised = True
 
     def start(self) -> Moments:
         return Moments()
