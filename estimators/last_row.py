@@ -20,7 +20,11 @@ _QUICK_EFFORT = 5000.0
 
 
 def _cells(state: AnyState) -> list[Any]:
-    return [np.array(cell) if type(cell) is list else cell for cell in (state.last_value, state.last_extra)]
+    """The newest row's value and extra, as the kind takes them. Other programs' JSON may spell 1.0 as 1."""
+    cells = state.last_value, state.last_extra
+    return [
+        np.array(cell, float) if type(cell) is list else float(cell) if type(cell) is int else cell for cell in cells
+    ]
 
 
 def last_prediction(model: Model, state: AnyState) -> Distribution | float | None:

@@ -139,6 +139,8 @@ class Model:
         """
         if self.cumulative and not cumulative.has_room(self.kind, state):
             return False
+        if state.panes and not all(pane.has_room for pane in state.panes.closed):
+            return False
         return 0 < state.weight < 1e15 and self.kind.has_room(state.statistic)
 
     def observe(self, state: AnyState, value: Any, extra: Any, weight: Any, time: float) -> AnyState | LeftOut:

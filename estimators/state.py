@@ -30,6 +30,8 @@ class Pane(Struct, frozen=True, array_like=True, gc=False):
     """Counted in panes since 1970."""
     weight: float
     statistic: Page[bytes]
+    has_room: bool
+    """What `Kind.has_room` said of it, so that asking need not unpack it."""
 
 
 class Panes(Struct, frozen=True, array_like=True, gc=False):

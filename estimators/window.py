@@ -22,8 +22,9 @@ from estimators.statistics.base import Page
 PANES = 10
 
 
-def _closed(number: int, weight: float, statistic: Any) -> Pane:
-    return Pane(number, weight, Page(pack_whole(statistic)))
+@np.errstate(all="ignore")
+def _closed(kind: Kind[Any], number: int, weight: float, statistic: Any) -> Pane:
+    return Pane(number, weight, Page(pack_whole(statistic)), bool(weight < 1e15 and kind.has_room(statistic)))
 
 
 def _statistic(kind: Kind[Any], pane: Pane) -> Any:
@@ -64,7 +65,7 @@ class SlidingWindow(Forgetting):
         oldest = self._number(clock) - PANES
         closed = {pane.number: pane for pane in panes.closed if pane.number >= oldest}
         if state.weight and panes.open >= oldest:
-            closed[panes.open] = _closed(panes.open, state.weight, state.statistic)
+            closed[panes.open] = _closed(self._kind, panes.open, state.weight, state.statistic)
         pane = closed.pop(number, None)
         return replace(
             state,
@@ -155,5 +156,5 @@ class SlidingWindow(Forgetting):
                 held, own = panes.get(number, empty)
                 panes[number] = held + weight, pooled(own, held, statistic)
         weight, statistic = panes.pop(newest, empty)
-        closed = tuple(_closed(number, *panes[number]) for number in sorted(panes))
+        closed = tuple(_closed(self._kind, number, *panes[number]) for number in sorted(panes))
         return replace(state, statistic=statistic, weight=weight, panes=Panes(newest, closed))

@@ -88,6 +88,13 @@ def test_a_window_with_too_many_classes_says_that_it_is_short():
     assert "left out" in summary["notes"][0]
 
 
+def test_a_window_has_no_headroom_while_a_late_row_could_overfill_a_pane():
+    found = Estimator("gaussian_classifier", window={"seconds": 100})
+    found.update_many(list(map(str, range(250))), x=np.arange(250.0), time=0).update("a", x=1, time=50)
+    assert not found.model.headroom(found.state)
+    assert found.model.headroom(found.update("a", x=1, time=200).state)
+
+
 @pytest.mark.parametrize(
     ("settings", "weight"), [({"window": {"seconds": 50}}, 50), ({"window": {"seconds": 1000}}, 111), ({}, 101)]
 )
