@@ -151,7 +151,7 @@ def test_the_urls_of_the_grafana_recipe(sqlite_service):
     panels = re.findall(r"^\|[^|]+\| `(/v1/\S+)` \| (.+) \|$", MANUAL, re.MULTILINE)
     assert len(panels) == 5
     for url, columns in panels:
-        for variable, text in {"name": name, "__from": 1000 * (now - 50), "__to": 1000 * now}.items():
+        for variable, text in {"name:percentencode": name, "__from": 1000 * (now - 50), "__to": 1000 * now}.items():
             url = url.replace(f"${{{variable}}}", str(text))
         rows = [row for row in ok(source.http.get(url)) if row.get("name", name) == name and row["quantity"] == "mean"]
         assert rows, url

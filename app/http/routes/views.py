@@ -54,6 +54,8 @@ class Undeliverable(Schema):
     reason: str
     source: str | None = None
     """Such as a stream or a topic."""
+    name: str | None = None
+    """The estimator that it was meant for. One beyond the token's pattern is left out."""
 
 
 @router.get("/table", response_model=list[replies.TableRow], responses={200: {"content": {"text/csv": {}}}})
@@ -155,6 +157,8 @@ async def report_rejects(request: Request) -> None:
         return [Reject(**validate(Undeliverable, each).model_dump()) for each in document[:KEPT_PER_REQUEST]]
 
     rejects, service = await read_json(request, read), service_of(request)
-    access.require_all(reject.name for reject in rejects if reject.name)
+    for reject in rejects:
+        # A refusal would stop a consumer at its first stray message.
+        reject.name = reject.name if access.reached([reject.name or ""]) else None
     service.metrics.rows["rejected"] += len(rejects)
     await record_rejects(service.store, rejects)

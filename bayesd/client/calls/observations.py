@@ -121,11 +121,14 @@ class ObservationCalls(Calls):
         """What monitoring agents sent and was left out, by metric and reason, the most numerous first."""
         return cast(replies.DroppedList, self._call("GET", "/v1/dropped"))["items"]
 
-    def report_rejects(self, reasons: Sequence[str], source: str | None = None) -> None:
-        """Adds to the rejects what could not even be sent as rows."""
-        for start in range(0, len(reasons), _REJECTS_PER_REQUEST):
-            entries = [{"reason": reason, "source": source} for reason in reasons[start : start + _REJECTS_PER_REQUEST]]
-            self._call("POST", "/v1/rejects", body=encode(entries))
+    def report_rejects(
+        self, reasons: Sequence[str], source: str | None = None, names: Sequence[str | None] | None = None
+    ) -> None:
+        """Adds to the rejects what could not even be sent as rows. `names` has the estimator for each reason."""
+        named = zip(reasons, [None] * len(reasons) if names is None else names, strict=True)
+        entries = [{"reason": reason, "source": source, "name": name} for reason, name in named]
+        for start in range(0, len(entries), _REJECTS_PER_REQUEST):
+            self._call("POST", "/v1/rejects", body=encode(entries[start : start + _REJECTS_PER_REQUEST]))
 
 
 def is_for_many(name: str | None) -> bool:
