@@ -25,6 +25,7 @@ from estimators.queries.vectorised import tails_of_each
 _NAMES_PER_STEP = 1000
 _RECORDS_PER_STEP = 200
 _NAMES_WITHOUT_A_TURN = 50
+_SECONDS_PER_TURN = 0.002
 _SECONDS_PER_PAGE = 2.0
 FLOAT = struct.Struct("d")
 
@@ -95,9 +96,12 @@ async def records_of(engine: Engine, heads: dict[str, bytes]) -> dict[str, Recor
     """Only those with pages go through the engine, so that a long listing does not push others out of its cache."""
     records = {}
     await _before_step(engine, len(heads))
-    for count, (name, head) in enumerate(heads.items(), 1):
-        if count % _RECORDS_PER_STEP == 0:
+    turn_ends = monotonic() + _SECONDS_PER_TURN
+    for name, head in heads.items():
+        # By the clock, since a record costs more the longer its log is.
+        if monotonic() > turn_ends:
             await engine.threads.take_turn()
+            turn_ends = monotonic() + _SECONDS_PER_TURN
         cached = engine.cached(name)
         if cached is not None and cached.revision == head[:REVISION_BYTES]:
             records[name] = cached
