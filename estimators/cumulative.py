@@ -1,5 +1,6 @@
 """Running totals as rises. The first is a baseline, a fall is a restart from 0, and an old one is a duplicate."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -40,8 +41,8 @@ class Rises:
         self._kind, self._step, self._at_once = kind, step, at_once
         self._extra = _extra_name(kind)
         self._duplicates = [] if duplicates is None else duplicates
-        stamps = observations.stamps
-        self._stamps = {} if stamps is None else dict(zip(map(int, observations.positions), stamps, strict=True))
+        sent = () if observations.stamps is None else zip(observations.positions, observations.stamps, strict=True)
+        self._stamps = {int(row): float(stamp) for row, stamp in sent if not math.isnan(stamp)}
 
     def in_bulk_from(self, state: AnyState, observations: Observations) -> int:
         """How many of the first rows must go through `step`: a baseline, or any that involve a fast clock."""
@@ -68,7 +69,7 @@ class Rises:
         self, state: AnyState, layout: Layout, row: int, value: float, extra: Any, weight: float, time: float, _: None
     ) -> AnyState:
         old = state.totals
-        new = Totals(value, extra if self._extra == "trials" else None, float(self._stamps.get(row, time)), time)
+        new = Totals(value, extra if self._extra == "trials" else None, self._stamps.get(row, time), time)
         if old is None:
             return replace(state, layout=layout, totals=new)
         trials = (new.trials or 0.0) - (old.trials or 0.0)

@@ -21,7 +21,7 @@ from estimators.statistics.base import Page
 FORMAT_VERSION = 2
 FORMATS = (1, 2)
 """Those that open. Format 2 only adds fields."""
-_FIELDS_IN_FORMAT_1 = {"Tally": 2, "Digest": 3}
+_FIELDS_IN_FORMAT_1 = {"Tally": 2, "Moments": 5, "Digest": 3}
 """Of the statistics that have since gained some."""
 
 

@@ -78,7 +78,6 @@ class Model:
         self.reader = Reader(kind, specification.valid, self.cumulative, self.forgetting.seconds)
         self.depends_on_order = kind.depends_on_order or self.forgetting.depends_on_order or self.cumulative
         """Whether the same rows in another order can give another result, beyond rounding."""
-        self.half_life_rows = self.forgetting.depends_on_order or self.cumulative
         is_series = isinstance(kind, SeriesKind)
         self._by_row = kind.fades_in_turn and specification.half_life is not None
         self._few_rows = 0 if is_series else FEW_ROWS

@@ -26,7 +26,7 @@ class Observations(Struct):
     replaced: Any = None
     """Per row, the value that it corrects or None. Beside one, a value of None retracts."""
     stamps: Any = None
-    """Of running totals: the times by the sender's clock, if that was fast and `times` differ."""
+    """The times as they were sent, with NaN for a blank, where the reader has changed any."""
 
     def __len__(self) -> int:
         return len(self.positions)

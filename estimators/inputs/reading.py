@@ -65,11 +65,11 @@ class Reader(RowReader):
         return bool(times.max() < now)
 
     def _settle(self, observations: Observations, sent: Any, now: float) -> None:
-        rows, stamps = np.asarray(observations.positions), without_blanks(sent, now)
-        times = held_back(stamps, now, self._slack)[rows]
+        rows = np.asarray(observations.positions)
+        times, sent = held_back(without_blanks(sent, now), now, self._slack)[rows], sent[rows]
         if observations.replaced is not None:
             # A correction's time names the old row, so a neighbour's will not do.
-            times = np.where([each is not None for each in observations.replaced] & (sent[rows] == now), now, times)
-        if self.cumulative and (times != stamps[rows]).any():
-            observations.stamps = stamps[rows]
+            times = np.where([each is not None for each in observations.replaced] & (sent == now), now, times)
+        if (times != sent).any():
+            observations.stamps = np.where(sent == now, np.nan, sent)
         observations.times = times

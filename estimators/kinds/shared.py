@@ -67,7 +67,10 @@ class OnTally(Kind[Tally]):
         return statistic.add(events, against, weight)
 
     def add_many(self, statistic: Tally, values: Array, extras: Any, weights: Array) -> Tally:
-        return statistic.add_many(*self.split(values, extras), weights)
+        events, against = (
+            np.full(len(weights), part) if type(part) is float else part for part in self.split(values, extras)
+        )
+        return statistic.add_many(events, against, weights)
 
     def remove(self, statistic: Tally, value: float, extra: Any, weight: float) -> Tally:
         return statistic.remove(*self.split(value, extra), weight, self.against_unit)

@@ -14,7 +14,7 @@ from estimators.model import AnyState, Model
 from estimators.numeric import plain
 from estimators.state import Layout
 
-__all__ = ["UNSCORED", "Score", "absorb_and_score", "check_scoring", "scoring_effort"]
+__all__ = ["UNSCORED", "Score", "absorb_and_score", "scoring_effort"]
 
 UNSCORED: Score = {"tail": None, "log_density": None}
 MAX_SECONDS = 60.0
@@ -31,11 +31,6 @@ def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
     # A tail over many trials is far dearer than over one.
     at_once = _is_vectorised(kind, state) and state.last_extra in (None, 1)
     return model.effort(state) * (rows / 10 + 1 if at_once else rows)
-
-
-def check_scoring(model: Model, state: AnyState, rows: int) -> None:
-    if Capability.PREDICT not in model.kind.capabilities:
-        raise Unanswerable(f"score: {model.kind.name} does not predict observations, so it cannot score them")
 
 
 def _is_vectorised(kind: Kind[Any], state: AnyState) -> bool:
@@ -97,8 +92,9 @@ def absorb_and_score(
     rejected: list[BadRow] | None = None,
     duplicates: list[int] | None = None,
 ) -> tuple[AnyState, dict[int, Score]]:
-    """As `Model.absorb`, with scores by the rows' positions."""
-    check_scoring(model, state, len(observations))
+    """Adds rows as `Model.absorb` does, and gives their scores by position."""
+    if Capability.PREDICT not in model.kind.capabilities:
+        raise Unanswerable(f"score: {model.kind.name} does not predict observations, so it cannot score them")
     scorer = _Scorer(model, len(observations))
     at_once = scorer.add_batch if isinstance(model.kind, SeriesKind) else None
     state = model.absorb_with(scorer.step, at_once, state, layout, observations, rejected, duplicates)

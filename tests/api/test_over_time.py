@@ -74,3 +74,43 @@ def test_rows_that_come_back_by_another_merge_are_refused(service):
         ok(service.http.post(f"{target.url}/merge", json=source.get("/state")))
     assert "twice" in refused(service.http.post(f"{first.url}/merge", json=third.get("/state")))
     assert [each.get()["n"] for each in (first, second, third)] == [100, 110, 111]
+
+
+def test_a_blank_time_never_comes_from_another_estimators_row(service):
+    dated, undated = (Remote(service, "mean").feed([1] * 20, time=[1e9] * 20) for _ in range(2))
+    rows = [{"name": dated.name, "value": 2, "time": 1e9 + 5}, {"name": undated.name, "value": 3}]
+    for _ in range(3):
+        assert ok(service.http.post("/v1/observations", json=rows))["accepted"] == 2
+        assert undated.get()["last"]["time"] > "2020" > dated.get()["last"]["time"]
+
+
+@pytest.mark.parametrize("ahead", [-100, 200])
+def test_running_totals_one_by_one_with_repeats_and_late_ones(service, ahead):
+    errors, start = Remote(service, "poisson", cumulative=True), time.time() + ahead
+    totals = [(5, 0), (7, 10), (12, 20), (12, 20), (15, 40), (13, 30), (2, 50), (2, 50)]
+    replies = [ok(errors.post({"value": total, "time": start + seconds})) for total, seconds in totals]
+    assert [(each["accepted"], each["duplicates"], each["n"]) for each in replies] == [
+        *[(1, 0, 0), (1, 0, 1), (1, 0, 2), (0, 1, 2)],
+        *[(1, 0, 3), (0, 1, 3), (1, 0, 4), (0, 1, 4)],
+    ]
+    assert errors.get()["posterior"] == {"family": "gamma", "shape": 12.5, "rate": pytest.approx(50)}
+
+
+def test_only_a_counted_row_ends_a_silence(service):
+    sensor = Remote(service, "gaussian", valid={"min": -60}).feed([20, 21])
+    counted_at = sensor.get()["counted_at"]
+    time.sleep(0.6)
+    ok(sensor.post({"values": [-9999, None]}))
+    assert ok(service.http.patch(sensor.url, json={"tags": {"site": "roof"}}))["counted_at"] == counted_at
+    silent = {"match": sensor.name, "silent_for": 0.5}
+    assert ok(service.http.get("/v1/table", params=silent))[0]["age_seconds"] >= 0.6
+    assert sensor.feed([22]).get()["counted_at"] > counted_at
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "quantiles"])
+def test_an_outlier_has_its_score_as_its_tail_wherever_that_is_shown(service, kind):
+    sensor = Remote(service, kind).feed([19.5, 20.5] * 50)
+    tail = sensor.get("/predict", value=85)["tail"]
+    assert sensor.feed([85]).get()["last"]["tail"] == tail < 0.03
+    rows = ok(service.http.get("/v1/table", params={"match": sensor.name, "tail_below": max(1.01 * tail, 1e-300)}))
+    assert rows[0]["last_tail"] == pytest.approx(tail)
