@@ -11,6 +11,8 @@ from estimators.statistics.triangular import lengths, triangle_of
 
 _LEAST_A_TERM = 16
 """With fewer controls for each term, a correction adds more error than it removes."""
+_CAUTION = 1.3
+"""The controls' errors are skewed, so a sample that lacks the largest understates both their sum and their spread."""
 
 
 @dataclass(slots=True)
@@ -33,7 +35,7 @@ class ControlVariates:
 
 
 def corrected_mode(
-    terms: Array, signs: Array, weights: Array, form: Array, start: Array, controls: ControlVariates
+    terms: Array, signs: Array, weights: Array, form: Array, start: Array, prior: Array, controls: ControlVariates
 ) -> Posterior:
     """As `find_mode`, with the quadratic's error taken out where that can be done, and what is left as more spread."""
     if len(controls.terms) >= _LEAST_A_TERM * len(start):
@@ -43,10 +45,11 @@ def corrected_mode(
             np.concatenate([weights, controls.stand_for]),
             form - quadratic_of(controls.terms, 1.0, controls.stand_for, controls.logits, controls.sds),
             start,
+            prior,
         )
         if not np.isnan(found.mode[0]):
-            return _widened(found, controls.pulls(found)[1])
-    found = find_mode(terms, signs, weights, form, start)
+            return _widened(found, _CAUTION * controls.pulls(found)[1])
+    found = find_mode(terms, signs, weights, form, start, prior)
     pulls, by_chance = controls.pulls(found)
     bias = pulls.sum(axis=0)
     beyond_chance = np.sqrt(max(1 - np.vdot(by_chance, by_chance) / max(bias @ bias, 1e-300), 0.0))

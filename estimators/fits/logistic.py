@@ -10,11 +10,11 @@ from estimators.numeric import Array, Numbers
 from estimators.statistics.triangular import inverse_of
 
 INTERCEPT_SD = 3.0
-"""Of the Gaussian prior on the logit at the features' centre.
-
-A slope b, per standard deviation, has the prior exp(−√(1 + b²)). Near 0 that is N(0, 1), which would hold a slope of
-5 several standard errors too low even after 1,000 rows.
-"""
+"""Of the Gaussian prior on the logit at the features' centre."""
+_SLOPE_SD = 2.5
+_OUTCOMES_A_FEATURE = 6.0
+"""Of the rarer outcome. With fewer, the prior on the slopes is at its firmest."""
+_COLLINEAR = 1e-10
 FARTHEST = 1e6
 """In standard deviations. A feature beyond counts as being there."""
 _MAX_STEPS = 100
@@ -82,34 +82,57 @@ def quadratic_of(terms: Array, signs: Numbers, weights: Array, logits: Array, sd
     return form
 
 
+def prior_root(terms: Array, signs: Array, weights: Array) -> Array:
+    """R such that each entry u of R·slopes has the prior exp(−√(1 + u²)): N(0, 1) near 0, with exponential tails.
+
+    With few rows R is 1, a ridge, which predicts well. But correlated features, such as age and its square, need large
+    slopes that nearly cancel, and a ridge holds those many standard errors too low. So as rows come, the prior moves to
+    what each direction adds to the logit. Directions in which the features do not vary at all keep the ridge.
+    """
+    width, total = int(terms[:, 1:].any(axis=0).sum()), weights.sum()
+    rarer, shares = (total - abs(weights @ signs)) / 2, weights / total
+    if not rarer > _OUTCOMES_A_FEATURE * width > 0:
+        return np.eye(terms.shape[1] - 1)
+    # An outlier must not decide the correlations, so far rows are drawn in whole.
+    scaled = terms[:, 1:] / np.maximum(np.sqrt(np.einsum("ij,ij->i", terms, terms) / (25 * width)), 1.0)[:, None]
+    products = scaled.T * shares @ scaled
+    sizes = np.sqrt(products.diagonal()) + 1e-150
+    variances, directions = np.linalg.eigh(products / sizes / sizes[:, None])
+    ridge = (_OUTCOMES_A_FEATURE * width / rarer) ** 3
+    precisions = np.where(variances > _COLLINEAR, ridge + (1 - ridge) * variances / _SLOPE_SD**2, 1.0)
+    root: Array = directions * np.sqrt(precisions) @ directions.T
+    return root
+
+
 def _value_of(form: Array, coefficients: Array) -> float:
     return float(coefficients @ (form[:-1, :-1] @ coefficients / 2 + form[-1, :-1]) + form[-1, -1] / 2)
 
 
-def find_mode(terms: Array, signs: Array, weights: Array, form: Array, start: Array) -> Posterior:
-    """The posterior at its mode, found by damped Newton steps. `signs` are 1 and −1 for the outcomes."""
+def find_mode(terms: Array, signs: Array, weights: Array, form: Array, start: Array, prior: Array) -> Posterior:
+    """The posterior at its mode, by damped Newton steps. `signs` are 1 and −1, and `prior` is from `prior_root`."""
     size, signed = len(start), terms * signs[:, None]
     form = form.copy()
     form[0, 0] += INTERCEPT_SD**-2
+    to_prior = np.column_stack([np.zeros(size - 1), prior])
     fixed, linear = form[:-1, :-1], form[-1, :-1]
 
     def loss(coefficients: Array) -> float:
         rows = weights @ np.logaddexp(0.0, -(signed @ coefficients))
-        return _value_of(form, coefficients) + float(rows + np.hypot(1.0, coefficients[1:]).sum())
+        return _value_of(form, coefficients) + float(rows + np.hypot(1.0, prior @ coefficients[1:]).sum())
 
     mode = start if loss(start) < loss(np.zeros(size)) else np.zeros(size)
     for _ in range(_MAX_STEPS):
         margins = signed @ mode
         slopes = weights * special.expit(-margins)
         hessian = signed.T * (slopes * special.expit(margins)) @ signed + fixed
-        pull = 1 / np.hypot(1.0, mode)
-        pull[0] = 0.0
+        pull = 1 / np.hypot(1.0, at := to_prior @ mode)
         # Beside huge weights on collinear features the prior would be lost to rounding.
-        hessian.flat[:: size + 1] = hessian.diagonal() * (1 + 1e-12) + pull**3
-        triangle, step, failed = lapack.dposv(hessian, slopes @ signed - fixed @ mode - linear - pull * mode)
+        hessian.flat[:: size + 1] *= 1 + 1e-12
+        hessian += to_prior.T * pull**3 @ to_prior
+        triangle, step, failed = lapack.dposv(hessian, slopes @ signed - fixed @ mode - linear - pull * at @ to_prior)
         if failed:
             break
-        reach = max(abs(signed @ step).max(initial=0.0), abs(pull * step).max())
+        reach = max(abs(signed @ step).max(initial=0.0), abs(pull * (to_prior @ step)).max())
         if reach < _SETTLED:
             return Posterior(mode + step, inverse_of(np.triu(triangle)))
         if reach > _SAFE:

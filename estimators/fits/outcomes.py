@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from scipy import special
 
 from estimators.fits.control_variates import ControlVariates, corrected_mode
-from estimators.fits.logistic import Frame, Posterior, find_mode, quadratic_of
+from estimators.fits.logistic import Frame, Posterior, find_mode, prior_root, quadratic_of
 from estimators.numeric import Array
 from estimators.statistics.base import RESCALE_BELOW, Page, Statistic
 from estimators.statistics.moments import DiagonalMoments
@@ -158,9 +158,15 @@ class Outcomes(Statistic, frozen=True):
         frame, size = self._frame(moments), self.width + 1
         rows = np.concatenate([folded.kept.content, rows]) if folded else rows
         held = frame.terms(rows[:, :-2]), rows[:, -2], rows[:, -1]
-        if folded:
-            return Fit(frame, moments, corrected_mode(*held, *folded.in_units(frame), folded.testimony(frame)))
-        return Fit(frame, moments, find_mode(*held, np.zeros((size + 1, size + 1)), np.zeros(size)))
+        if not folded:
+            return Fit(
+                frame, moments, find_mode(*held, np.zeros((size + 1, size + 1)), np.zeros(size), prior_root(*held))
+            )
+        controls = folded.testimony(frame)
+        # The controls stand for the folded rows, each with the outcome that was expected of it.
+        sampled = controls.terms, np.tanh(controls.logits / 2), controls.stand_for
+        prior = prior_root(*map(np.concatenate, zip(held, sampled, strict=True)))
+        return Fit(frame, moments, corrected_mode(*held, *folded.in_units(frame), prior, controls))
 
     def _rows(self) -> Array:
         return self.block.rows(self.width + 2)

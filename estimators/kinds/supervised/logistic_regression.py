@@ -43,11 +43,12 @@ class LogisticRegression(Kind[Outcomes]):
     """The probability of a 0/1 outcome as a logistic function of up to 256 features `x`, which need no scaling.
 
     Per standard deviation of its feature, each coefficient has a prior that is N(0, 1) near 0 and has exponential
-    tails; the logit at the features' mean has N(0, 3²). The posterior is Laplace's approximation. It uses every row
-    at first: 1,272 to 4,096, by the number of features. Later a quadratic stands for all but the most telling, 40
-    for each feature and up to 2 MB, and is checked against a sample. On long streams sorted by outcome that widens
-    the intervals, or gives null. A prediction's `mean` is P(1), and its `response` bounds that probability. Bishop,
-    sections 4.3.2 and 4.5.
+    tails; the logit at the features' mean has N(0, 3²). From six of the rarer outcome for each feature, the prior gives
+    way to a weak one on what the features add together, so that correlated ones, such as age and its square, are not
+    held back. The posterior is Laplace's approximation. It uses every row at first: 1,272 to 4,096, by the number of
+    features. Later a quadratic stands for all but the most telling, 40 for each feature and up to 2 MB, and is checked
+    against a sample. On long streams sorted by outcome that widens the intervals, or gives null. A prediction's `mean`
+    is P(1), and its `response` bounds that probability. Bishop, sections 4.3.2 and 4.5.
     """
 
     name = "logistic_regression"

@@ -191,6 +191,23 @@ def test_intervals_cover(count, slope):
     assert_about_95(hits)
 
 
+@pytest.mark.parametrize(
+    ("truth", "count", "experiments"),
+    [
+        ((-8, 0.35, -0.0035), 150, 300),
+        ((-20, 1.4, -0.031, 0.00022), 1000, 300),
+        ((-20, 1.4, -0.031, 0.00022), 6000, 100),
+    ],
+)
+def test_intervals_cover_on_the_powers_of_a_sorted_feature(truth, count, experiments):
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(experiments):
+        powers = np.sort(rng.uniform(20, 70, count))[:, None] ** np.arange(len(truth))
+        estimator = logistic().update_many(rng.random(count) < expit(powers @ truth), x=powers[:, 1:])
+        hits.append(covers(estimator.summary()["estimates"]["coefficients"], truth))
+    assert 0.92 <= np.mean(hits) < 0.99
+
+
 def test_one_row_writes_little_of_a_bounded_state():
     values, features = simulated(20_000, np.full(31, 0.1))
     estimator, before, after = logistic().update_many(values, x=features), {}, {}
