@@ -25,6 +25,10 @@ class Conflict(ServiceError):
     status = 409
 
 
+class PreconditionFailed(ServiceError):
+    status = 412
+
+
 class TooLarge(ServiceError):
     status = 413
 

@@ -21,6 +21,7 @@ _PROBLEMS = {
     "403": "The token, Host or Origin may not do this.",
     "404": "There is nothing of that name.",
     "409": "The name is taken by another model, or the settings file defines it.",
+    "412": "`If-Match` or `If-None-Match` does not hold, and nothing was changed.",
     "413": "Over a limit.",
     "415": "A content type or encoding that is not read.",
     "422": "Bad input, or a question that the kind cannot answer.",
@@ -125,7 +126,9 @@ def _statuses(path: str, method: str, *, has_body: bool) -> list[str]:
     return [
         status
         for status in _PROBLEMS
-        if (status != "409" or method in ("put", "delete")) and (status != "415" or has_body)
+        if (status != "409" or method in ("put", "delete"))
+        and (status != "412" or method != "get")
+        and (status != "415" or has_body)
     ]
 
 

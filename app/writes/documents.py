@@ -1,6 +1,7 @@
 """JSON objects that the service keeps for itself, such as its templates, each under one internal name in the store."""
 
 from collections.abc import Callable, Mapping
+from hashlib import blake2b
 from typing import Any, TypeAlias
 
 import msgspec
@@ -9,8 +10,14 @@ from app import access
 from app.engine.record import FORMAT, new_revision, payload
 from app.errors import Conflict, NotFound, ServiceError, TooLarge
 from app.store.base import INTERNAL_PREFIX, REVISION_BYTES, Operation, Store
+from app.writes.preconditions import UNCONDITIONAL, Precondition
 
 Entries: TypeAlias = dict[str, Any]
+
+
+def version_of(entry: Entries) -> str:
+    """A digest of a definition, which is its ETag."""
+    return blake2b(msgspec.json.encode(entry), digest_size=8).hexdigest()
 
 
 class Document:
@@ -84,20 +91,20 @@ class Registry:
         entry: Entries = self._find(await self.in_force(), name)
         return entry
 
-    async def set(self, name: str, entry: Entries) -> bool:
+    async def set(self, name: str, entry: Entries, precondition: Precondition = UNCONDITIONAL) -> bool:
         """Stores a definition, and says whether its name is new."""
         access.require_pattern(entry.get("match"))
 
         def put(entries: Entries) -> Entries:
-            self._check_changeable(entries, name)
+            self._check_changeable(entries, name, precondition)
             return dict(sorted((entries | {name: entry}).items()))
 
         return name not in await self._document.change(put)
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
         def remove(entries: Entries) -> Entries:
             self._find(entries | self._configured, name)
-            self._check_changeable(entries, name)
+            self._check_changeable(entries, name, precondition)
             return {key: kept for key, kept in entries.items() if key != name}
 
         await self._document.change(remove)
@@ -107,8 +114,9 @@ class Registry:
             raise NotFound(f"there is no {self._noun} named {name!r}; GET /v1/{self._noun}s lists them")
         return entries[name]
 
-    def _check_changeable(self, stored: Entries, name: str) -> None:
+    def _check_changeable(self, stored: Entries, name: str, precondition: Precondition) -> None:
         if existing := self._configured.get(name) or stored.get(name):
             access.require_pattern(existing.get("match"))
         if name in self._configured:
             raise Conflict(f"the settings file defines the {self._noun} {name!r}: change it there, and send SIGHUP")
+        precondition.require(f"the {self._noun} {name!r}", version_of(stored[name]) if name in stored else None)

@@ -8,6 +8,7 @@ import msgspec
 from app.engine.engine import Engine
 from app.writes.definition import Template
 from app.writes.documents import Entries, Registry
+from app.writes.preconditions import UNCONDITIONAL, Precondition
 from estimators.schema import validate
 
 
@@ -23,10 +24,12 @@ class Templates(Registry):
         self._described: Entries | None = None
         self._by_priority: list[Template] = []
 
-    async def put(self, name: str, template: Template) -> tuple[bool, dict[str, Any]]:
+    async def put(
+        self, name: str, template: Template, precondition: Precondition = UNCONDITIONAL
+    ) -> tuple[bool, dict[str, Any]]:
         """Stores a template. Returns whether it is new, and its description."""
         described = describe_template(template)
-        return await self.set(name, described), described
+        return await self.set(name, described, precondition), described
 
     async def matching(self, names: Sequence[str]) -> dict[str, Template]:
         """The template for each name that has one.

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bayesd.client import Client
     from bayesd.client.replies import Summary
 
+_if_match_option = click.option("--if-match", metavar="ETAG", help="Only if it still has this ETag, quotes included.")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -57,6 +58,7 @@ def _read_window(_: click.Context, __: click.Parameter, text: str | None) -> dic
 @tags_option("For filtering. Repeat it for more.")
 @click.option("--history", type=int, help="Points kept for plots.  [default: 256]")
 @click.option("--expire-after", metavar="AGE", callback=_read_duration, help="Delete it after a silence such as 30d.")
+@_if_match_option
 @json_flag
 @with_client
 def create(
@@ -145,8 +147,9 @@ def _row(summary: "Summary") -> tuple[str, ...]:
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
 @click.option("--template", is_flag=True, help="The names are templates. Their estimators stay.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before deleting by pattern.")
+@_if_match_option
 @with_client
-def delete(client: "Client", names: tuple[str, ...], template: bool, yes: bool) -> None:
+def delete(client: "Client", names: tuple[str, ...], template: bool, yes: bool, if_match: str | None) -> None:
     """Delete estimators with their history. A NAME with * or ? is a pattern, and needs confirming.
 
     \b
@@ -154,9 +157,11 @@ def delete(client: "Client", names: tuple[str, ...], template: bool, yes: bool) 
     bayesd delete 'temp.*' --yes
     bayesd delete --template temperatures
     """
+    if if_match is not None and (len(names) > 1 or "*" in names[0] or "?" in names[0]):
+        raise click.UsageError("--if-match is for one name")
     for name in names:
         if template:
-            client.delete_template(name)
+            client.delete_template(name, if_match=if_match)
         elif "*" in name or "?" in name:
             count = sum(1 for _ in client.estimators(name))
             if not count:
@@ -169,5 +174,5 @@ def delete(client: "Client", names: tuple[str, ...], template: bool, yes: bool) 
             client.delete_matching(name)
             name = matching
         else:
-            client.delete(name)
+            client.delete(name, if_match=if_match)
         say(f"Deleted {name}.")

@@ -64,6 +64,10 @@ class Conflict(Refused):
     pass
 
 
+class PreconditionFailed(Refused):
+    """What `if_match` guards has changed since it was read."""
+
+
 class TooLarge(Refused):
     pass
 
@@ -96,6 +100,7 @@ BY_STATUS: dict[int, type[BayesdError]] = {
     **dict.fromkeys([401, 403], Denied),
     404: NotFound,
     409: Conflict,
+    412: PreconditionFailed,
     413: TooLarge,
     # The service itself says only 503. The others come from proxies before it.
     **dict.fromkeys([408, 429, 502, 503, 504], Unavailable),

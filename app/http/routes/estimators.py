@@ -16,13 +16,14 @@ from app.errors import BadInput
 from app.http import audit, queries
 from app.http.openapi import json_body
 from app.http.replies import json_response
-from app.http.routes.parameters import MAX_ITEMS, Name, read_json, read_schema, service_of
+from app.http.routes.parameters import MAX_ITEMS, Condition, Name, read_json, read_schema, service_of
 from app.transfer import portable, validation
 from app.views import search
 from app.views.listing import listed
 from app.views.summaries import Viewpoint, render
 from app.writes import bulk, lifecycle
 from app.writes.definition import Changes, Definition
+from app.writes.preconditions import UNTAGGED
 from bayesd.client import replies
 from estimators import Estimator
 from estimators.catalogue import describe_kinds
@@ -93,8 +94,9 @@ async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]
 
 
 @router.patch("/estimators", response_model=replies.Changed, openapi_extra=_CHANGES)
-async def change_matching(request: Request, query: Annotated[ByPattern, Query()]) -> Response:
+async def change_matching(request: Request, query: Annotated[ByPattern, Query()], condition: Condition) -> Response:
     """Changes the settings of every estimator that matches, or of none if one cannot take them."""
+    condition.require("a pattern", UNTAGGED)
     changes = await read_schema(request, Changes)
     _note_settings(request, changes)
     changed = await bulk.change_settings(service_of(request).engine, query.filter(), changes)
@@ -103,8 +105,9 @@ async def change_matching(request: Request, query: Annotated[ByPattern, Query()]
 
 
 @router.delete("/estimators", status_code=204)
-async def delete_matching(request: Request, query: Annotated[ByPattern, Query()]) -> None:
+async def delete_matching(request: Request, query: Annotated[ByPattern, Query()], condition: Condition) -> None:
     """Deletes every estimator that matches."""
+    condition.require("a pattern", UNTAGGED)
     audit.note(request.scope, count=await bulk.delete(service_of(request).engine, query.filter()))
 
 
@@ -120,7 +123,7 @@ def read_definition(schema: type[Definition], document: Any) -> Any:
     responses=_CREATED,
     openapi_extra=json_body(Definition, {"kind": "bernoulli"}, {"kind": "gaussian", "half_life": {"seconds": 3600}}),
 )
-async def create_estimator(request: Request, name: Name) -> Response:
+async def create_estimator(request: Request, name: Name, condition: Condition) -> Response:
     """If the name holds the same kind, prior and params already, its data stays and the settings given are applied."""
     definition = await read_json(request, partial(read_definition, Definition), max_items=MAX_DEFINITION_ITEMS)
 
@@ -133,29 +136,30 @@ async def create_estimator(request: Request, name: Name) -> Response:
         return is_new, record
 
     _note_settings(request, definition)
-    is_new, record = await service_of(request).engine.change(name, define)
+    is_new, record = await service_of(request).engine.change(name, condition.guarding(define, creates=True))
     return await _summary(request, name, record, 201 if is_new else 200)
 
 
 @router.patch("/estimators/{name}", response_model=replies.Summary, openapi_extra=_CHANGES)
-async def change_estimator(request: Request, name: Name) -> Response:
+async def change_estimator(request: Request, name: Name, condition: Condition) -> Response:
     """Changes settings from now on, and keeps the data."""
     changes = await read_schema(request, Changes)
     _note_settings(request, changes)
-    job = partial(lifecycle.change_settings, changes)
+    job = condition.guarding(partial(lifecycle.change_settings, changes))
     return await _summary(request, name, await service_of(request).engine.change(name, job))
 
 
 @router.delete("/estimators/{name}", status_code=204)
-async def delete_estimator(request: Request, name: Name) -> None:
+async def delete_estimator(request: Request, name: Name, condition: Condition) -> None:
     """Deletes the estimator with its history."""
-    await service_of(request).engine.change(name, lifecycle.delete)
+    await service_of(request).engine.change(name, condition.guarding(lifecycle.delete))
 
 
 @router.post("/estimators/{name}/reset", response_model=replies.Summary)
-async def reset_estimator(request: Request, name: Name) -> Response:
+async def reset_estimator(request: Request, name: Name, condition: Condition) -> Response:
     """Goes back to the prior, and forgets history, ids and sources too."""
-    return await _summary(request, name, await service_of(request).engine.change(name, lifecycle.reset))
+    job = condition.guarding(lifecycle.reset)
+    return await _summary(request, name, await service_of(request).engine.change(name, job))
 
 
 @router.get("/estimators/{name}/state", response_model=replies.ExportedState)
@@ -165,17 +169,17 @@ async def export_state(request: Request, name: Name) -> Response:
 
 
 @router.put("/estimators/{name}/state", response_model=replies.Summary, status_code=201, openapi_extra=_STATE)
-async def restore_state(request: Request, name: Name) -> Response:
+async def restore_state(request: Request, name: Name, condition: Condition) -> Response:
     """Restores an exported state, bit for bit, under a free name."""
     imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT, max_items=math.inf)
-    record = await service_of(request).engine.change(name, partial(portable.restore, imported, False))
+    job = condition.guarding(partial(portable.restore, imported, False), creates=True)
+    record = await service_of(request).engine.change(name, job)
     return await _summary(request, name, record, 201)
 
 
 @router.post("/estimators/{name}/merge", response_model=replies.Summary, openapi_extra=_STATE)
-async def merge_state(request: Request, name: Name) -> Response:
+async def merge_state(request: Request, name: Name, condition: Condition) -> Response:
     """Pools an exported state's data, and counts the prior once. The same state sent twice counts once."""
     imported = await read_json(request, validation.read_state, effort=_EFFORT_TO_IMPORT, max_items=math.inf)
-    return await _summary(
-        request, name, await service_of(request).engine.change(name, partial(portable.merge, imported))
-    )
+    job = condition.guarding(partial(portable.merge, imported))
+    return await _summary(request, name, await service_of(request).engine.change(name, job))

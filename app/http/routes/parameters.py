@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Header, Path, Request
 from pydantic import BaseModel
 
 from app.errors import BadInput, TooLarge
 from app.ingest import parse_json
 from app.names import check_name
 from app.service import Service
+from app.writes.preconditions import Precondition
 from estimators.pacing import occurrences
 from estimators.schema import validate
 
@@ -26,6 +27,19 @@ async def _name(name: Annotated[str, Path(examples=["signup"])]) -> str:
 
 
 Name = Annotated[str, Depends(_name)]
+
+
+async def _precondition(
+    request: Request,
+    if_match: Annotated[str | None, Header(description="Change it only if it has this `ETag`.")] = None,
+    if_none_match: Annotated[str | None, Header(description="With `*`, only if it does not exist.")] = None,
+) -> Precondition:
+    # A list may be spread over several lines, of which the parameters hold only the first.
+    lines = request.headers.getlist
+    return Precondition(if_match and ",".join(lines("if-match")), if_none_match and ",".join(lines("if-none-match")))
+
+
+Condition = Annotated[Precondition, Depends(_precondition)]
 
 
 def service_of(request: Request) -> Service:

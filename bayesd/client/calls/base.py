@@ -40,5 +40,10 @@ def template_path(name: str) -> str:
     return f"/v1/templates/{_segment(name)}"
 
 
+def guarded(if_match: str | None, *, repeatable: bool = True) -> dict[str, Any]:
+    """The details of a call that `if_match` may guard. One that it does is not retried, as it would fail on itself."""
+    return {"repeatable": repeatable} if if_match is None else {"repeatable": False, "headers": {"if-match": if_match}}
+
+
 def matching(match: str | None, tags: Tags) -> dict[str, Any]:
     return {"match": match, "tag": [f"{key}:{text}" for key, text in tags.items()] if tags else None}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Unpack, cast
 
 from bayesd.client import replies
-from bayesd.client.calls.base import At, Calls, Search, Tags, estimator_path, matching, template_path
+from bayesd.client.calls.base import At, Calls, Search, Tags, estimator_path, guarded, matching, template_path
 from bayesd.client.encoding import encode
 from bayesd.client.replies import Definition, Settings, Summary
 
@@ -15,12 +15,17 @@ class EstimatorCalls(Calls):
     def kinds(self) -> list[replies.Kind]:
         return cast(list[replies.Kind], self._call("GET", "/v1/kinds"))
 
-    def create(self, name: str, kind: str, **definition: Unpack[Definition]) -> Summary:
+    def create(self, name: str, kind: str, *, if_match: str | None = None, **definition: Unpack[Definition]) -> Summary:
         """If the name holds the same kind, prior and params, its data stays and the settings given are applied."""
-        return cast(Summary, self._call("PUT", estimator_path(name), body=encode({"kind": kind, **definition})))
+        body = encode({"kind": kind, **definition})
+        return cast(Summary, self._call("PUT", estimator_path(name), body=body, **guarded(if_match)))
 
     def get(self, name: str, *, level: float | None = None, at: At = None) -> Summary:
         return cast(Summary, self._call("GET", estimator_path(name), query={"level": level, "at": at}))
+
+    def etag(self, name: str, *, template: bool = False) -> str:
+        """The present version of an estimator or a template, for `if_match`. Take it before reading what you judge."""
+        return self.connection.request("GET", (template_path if template else estimator_path)(name)).headers["etag"]
 
     def estimators(
         self, match: str | None = None, *, tags: Tags = None, page_size: int = _PAGE, **search: Unpack[Search]
@@ -34,31 +39,33 @@ class EstimatorCalls(Calls):
             if query["cursor"] is None:
                 return
 
-    def update(self, name: str, **settings: Unpack[Settings]) -> Summary:
+    def update(self, name: str, *, if_match: str | None = None, **settings: Unpack[Settings]) -> Summary:
         """Changes settings from now on, and keeps the data. None restores a default."""
-        return cast(Summary, self._call("PATCH", estimator_path(name), body=encode(settings)))
+        return cast(Summary, self._call("PATCH", estimator_path(name), body=encode(settings), **guarded(if_match)))
 
     def update_matching(self, match: str, *, having_tags: Tags = None, **settings: Unpack[Settings]) -> int:
         """Returns how many were changed."""
         query = matching(match, having_tags)
         return cast(int, self._call("PATCH", "/v1/estimators", query=query, body=encode(settings))["changed"])
 
-    def reset(self, name: str) -> Summary:
+    def reset(self, name: str, *, if_match: str | None = None) -> Summary:
         """Not retried, like the deletions: a second one would wipe the rows that came in between."""
-        return cast(Summary, self._call("POST", estimator_path(name, "/reset"), repeatable=False))
+        return cast(Summary, self._call("POST", estimator_path(name, "/reset"), **guarded(if_match, repeatable=False)))
 
-    def delete(self, name: str) -> None:
-        self._call("DELETE", estimator_path(name), repeatable=False)
+    def delete(self, name: str, *, if_match: str | None = None) -> None:
+        self._call("DELETE", estimator_path(name), **guarded(if_match, repeatable=False))
 
     def delete_matching(self, match: str, *, tags: Tags = None) -> None:
         self._call("DELETE", "/v1/estimators", query=matching(match, tags), repeatable=False)
 
     # Templates
 
-    def create_template(self, name: str, match: str, kind: str, **definition: Unpack[Definition]) -> replies.Template:
+    def create_template(
+        self, name: str, match: str, kind: str, *, if_match: str | None = None, **definition: Unpack[Definition]
+    ) -> replies.Template:
         """Or replaces it. The first observation for an unknown name that matches then creates an estimator."""
         body = encode({"match": match, "kind": kind, **definition})
-        return cast(replies.Template, self._call("PUT", template_path(name), body=body))
+        return cast(replies.Template, self._call("PUT", template_path(name), body=body, **guarded(if_match)))
 
     def template(self, name: str) -> replies.Template:
         return cast(replies.Template, self._call("GET", template_path(name)))
@@ -66,8 +73,8 @@ class EstimatorCalls(Calls):
     def templates(self) -> list[replies.Template]:
         return cast(list[replies.Template], self._call("GET", "/v1/templates"))
 
-    def delete_template(self, name: str) -> None:
-        self._call("DELETE", template_path(name), repeatable=False)
+    def delete_template(self, name: str, *, if_match: str | None = None) -> None:
+        self._call("DELETE", template_path(name), **guarded(if_match, repeatable=False))
 
     # Moving state
 
@@ -78,5 +85,7 @@ class EstimatorCalls(Calls):
         """Under a free name. Not retried, since a second attempt would find the name taken."""
         return cast(Summary, self._call("PUT", estimator_path(name, "/state"), body=encode(state), repeatable=False))
 
-    def merge(self, name: str, state: Mapping[str, Any]) -> Summary:
-        return cast(Summary, self._call("POST", estimator_path(name, "/merge"), body=encode(state)))
+    def merge(self, name: str, state: Mapping[str, Any], *, if_match: str | None = None) -> Summary:
+        return cast(
+            Summary, self._call("POST", estimator_path(name, "/merge"), body=encode(state), **guarded(if_match))
+        )
