@@ -5,7 +5,7 @@ COPY pyproject.toml README.md ./
 COPY app app
 COPY bayesd bayesd
 COPY estimators estimators
-RUN pip install --no-cache-dir . \
+RUN pip install --no-cache-dir '.[kafka,mqtt]' \
     && useradd --system --uid 10001 bayesd \
     && install --directory --owner bayesd /data
 
@@ -13,7 +13,7 @@ USER bayesd
 WORKDIR /data
 VOLUME /data
 # Listening beyond loopback, as a container must, needs BAYESD_TOKEN.
-ENV BAYESD_HOST=0.0.0.0 BAYESD_PORT=8000 BAYESD_STORE=sqlite:////data/bayesd.db
+ENV BAYESD_HOST=0.0.0.0 BAYESD_PORT=8000 BAYESD_STORE=sqlite:////data/bayesd.db XDG_STATE_HOME=/data/state
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=20s \
     CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['BAYESD_PORT'])); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]

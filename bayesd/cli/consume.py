@@ -2,7 +2,8 @@
 
 import os
 import signal
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,7 +18,20 @@ if TYPE_CHECKING:
     from bayesd.consumers.broker import Broker
 
 
-@click.command(short_help="Count the messages of a Redis stream or an MQTT topic.")
+@contextmanager
+def _extra(broker: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise Failure(f"{broker} needs an extra: pip install 'bayesd[{broker.lower()}]'") from None
+
+
+def _refuse_flags(broker: str, **flags: object) -> None:
+    if given := [name for name, flag in flags.items() if flag]:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} is not for {broker}")
+
+
+@click.command(short_help="Count the messages of a Redis stream, or of a Kafka or MQTT topic.")
 @click.argument("broker_url", metavar="BROKER")
 @click.argument("channel", metavar="STREAM|TOPIC")
 @click.argument("name")
@@ -27,6 +41,7 @@ if TYPE_CHECKING:
 )
 @click.option("--client-id", metavar="ID", help="MQTT: names the session.  [default: made from the other arguments]")
 @click.option("--mqtt3", is_flag=True, help="MQTT: speak version 3.1.1 instead of 5.")
+@click.option("--group", metavar="ID", help="Kafka: the consumer group.  [default: made from the other arguments]")
 @click.option("--drain", is_flag=True, help="Stop once no message waits.")
 @with_client
 def consume(
@@ -38,21 +53,22 @@ def consume(
     payload: str | None,
     client_id: str | None,
     mqtt3: bool,
+    group: str | None,
     drain: bool,
     **options: Any,
 ) -> None:
-    """Count the messages of a Redis stream or an MQTT topic into NAME, until stopped.
+    """Count the messages of a Redis stream, or of a Kafka or MQTT topic, into NAME, until stopped.
 
-    BROKER is a redis://, redis+cluster://, redis+sentinel:// or mqtt:// URL, with rediss or mqtts for TLS. Set
-    BAYESD_BROKER_PASSWORD to keep its password out of process lists.
+    BROKER is a redis://, redis+cluster://, redis+sentinel://, kafka:// or mqtt:// URL, with rediss, kafkas or mqtts for
+    TLS. Set BAYESD_BROKER_PASSWORD to keep its password out of process lists.
 
-    NAME is an estimator, or a pattern built from a row's columns and the topic's named levels.
+    NAME is an estimator, or a pattern built from a row's columns, an MQTT topic's named levels and Kafka's {key}.
 
-    A stream's entries count exactly once, across crashes. MQTT's messages count at least once, and exactly once if
-    rows have an event id. A bad message goes to the rejects, and an outage is waited out.
+    Each message counts once, across crashes. A bad one goes to the rejects, and an outage is waited out.
 
     \b
     bayesd consume redis://localhost readings 'temp.{sensor}' --value temp
+    bayesd consume kafka://localhost:9092 readings 'temp.{key}' --value temp
     bayesd consume mqtt://localhost 'home/{room}/temp' 'temp.{room}'
     """
     from app.errors import BadInput
@@ -64,27 +80,28 @@ def consume(
     password = os.environ.get("BAYESD_BROKER_PASSWORD") or None
     identity = brief(client.connection.url, channel, name, target.mapping_digest)
     client.connection.retry_seconds = 0  # The consumer does the waiting, so that it can be stopped meanwhile.
+    # With other options a log is read again, for the messages that the old ones could not read.
+    reader = brief(identity, form, options)
     broker: Broker
     try:
         if scheme.startswith("redis"):
             from bayesd.consumers.redis_stream import RedisStream
 
-            if client_id or mqtt3:
-                raise click.UsageError("--client-id and --mqtt3 are for MQTT")
-            # With other options the stream is read again, for the entries that the old ones could not read.
-            reader = brief(identity, form, options)
+            _refuse_flags("Redis", client_id=client_id, mqtt3=mqtt3, group=group)
             broker = RedisStream(broker_url, password, channel, payload, target.mapping_digest, reader)
+        elif scheme in ("kafka", "kafkas"):
+            with _extra("Kafka"):
+                from bayesd.consumers.kafka import KafkaTopic
+            _refuse_flags("Kafka", client_id=client_id, mqtt3=mqtt3, payload=payload)
+            broker = KafkaTopic(broker_url, password, channel, target.mapping_digest, group or f"bayesd-{reader}")
         elif scheme in ("mqtt", "mqtts"):
-            try:
+            with _extra("MQTT"):
                 from bayesd.consumers.mqtt import MqttSubscription
-            except ModuleNotFoundError:
-                raise Failure("MQTT needs an extra: pip install 'bayesd[mqtt]'") from None
-            if payload:
-                raise click.UsageError("--payload is for Redis")
+            _refuse_flags("MQTT", payload=payload, group=group)
             broker = MqttSubscription(broker_url, password, channel, client_id or f"bayesd{identity}", version_3=mqtt3)
         else:
             raise click.BadParameter(
-                "start it with redis://, redis+cluster://, redis+sentinel:// or mqtt://", param_hint="BROKER"
+                "start it with redis://, redis+cluster://, redis+sentinel://, kafka:// or mqtt://", param_hint="BROKER"
             )
         with closing(broker):
             consumer = Consumer(client, broker, target, form, lambda line: say(in_flags(line), err=True))

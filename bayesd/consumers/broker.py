@@ -7,32 +7,40 @@ from msgspec import Struct
 
 
 class Message(Struct, gc=False):
+    """One entry, record or publication."""
+
     origin: str
-    """The entry's id or the topic, for people."""
+    """Its id or its topic, for people."""
     content: bytes | Mapping[bytes, bytes]
     """A payload, or flat fields."""
     time: float
-    """For rows that state none."""
+    """The time of rows that state none."""
+    source: str
+    """The ordered log that it belongs to."""
     offset: int
-    """Rises from each message of a source to the next."""
+    """Its place in that log, which is the same when it is delivered again."""
     levels: Mapping[str, str] = {}
     """The named parts of its topic."""
     fault: str | None = None
 
 
 class Delivery(NamedTuple):
-    source: str
+    """The messages that have arrived together."""
+
     messages: list[Message]
     losses: tuple[str, ...] = ()
     """Descriptions of what left the broker unread."""
+    warnings: tuple[str, ...] = ()
+    is_behind: bool = False
+    """More is known to wait, even if nothing came this time."""
 
 
 class BrokerError(Exception):
-    """One that waiting will not cure. Its message never holds a password."""
+    """An error that waiting will not cure. Its message never holds a password."""
 
 
 class BrokerDown(Exception):
-    """One that it may."""
+    """An outage, which is waited out."""
 
 
 class Broker(Protocol):
@@ -43,6 +51,6 @@ class Broker(Protocol):
         """What has arrived, after waiting up to about a second. Call `acknowledge` before the next."""
 
     def acknowledge(self) -> None:
-        """The last batch is committed."""
+        """Tells the broker that the last delivery is committed."""
 
     def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """The loop that every consumer runs: receive, send, and only then acknowledge."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from threading import Event
@@ -11,8 +12,8 @@ from bayesd.client import BayesdError, Client, Unavailable
 from bayesd.client.counts import add_counts, no_counts
 from bayesd.client.parts import MAX_PART_BYTES, MAX_PART_ROWS, send_isolating
 from bayesd.client.replies import Counts
-from bayesd.consumers.broker import Broker, BrokerDown, Delivery
-from bayesd.consumers.messages import Encoded, MessageReader
+from bayesd.consumers.broker import Broker, BrokerDown, Delivery, Message
+from bayesd.consumers.messages import Encoded, MessageReader, Reject
 from bayesd.targets import Target
 
 Result = TypeVar("Result")
@@ -37,7 +38,7 @@ class Consumer:
         """Set it to end `run` once the batch under way is acknowledged."""
 
     def run(self, *, drain: bool) -> None:
-        """With `drain`, it ends once no message waits."""
+        """Consume until stopped or, with `drain`, until no message waits."""
         try:
             self._patiently(partial(self._target.check, self._client))
             batch = self._patiently(self._broker.receive)
@@ -45,7 +46,7 @@ class Consumer:
             while True:
                 self._count(batch)
                 self._patiently(self._broker.acknowledge)
-                if self.stopping.is_set() or (drain and not batch.messages):
+                if self.stopping.is_set() or (drain and not (batch.messages or batch.is_behind)):
                     return
                 batch = self._patiently(self._broker.receive)
         except _Stopped:
@@ -68,34 +69,47 @@ class Consumer:
                 return result
 
     def _count(self, batch: Delivery) -> None:
-        unsent, refused = list(batch.losses), []
+        for warning in batch.warnings:
+            self._say(f"Warning: {warning}")
+        unsent: list[Reject] = []
+        refused = []
         for part in self._parts(batch, unsent):
-            for messages, outcome in send_isolating(part, partial(self._send, batch.source)):
+            for messages, outcome in send_isolating(part, self._send):
                 if isinstance(outcome, BayesdError):
-                    unsent.append(f"{messages[0].message.origin}: {outcome}")
+                    unsent.append(messages[0].reject(str(outcome)))
                     continue
                 add_counts(self.counts, outcome, 0)
                 # The service has put these among the rejects itself.
                 for bad in outcome["rejected"][:_SAID_PER_BATCH]:
                     origins = (each.message.origin for each in messages for _ in range(each.count))
                     refused.append(f"{next(islice(origins, bad['row'], None))}: {bad['field']}: {bad['reason']}")
-        add_counts(self.counts, no_counts() | {"rejected_total": len(unsent) - len(batch.losses)}, 0)
-        self._patiently(partial(self._client.report_rejects, unsent[:_REPORTED_PER_BATCH], self._broker.description))
+        add_counts(self.counts, no_counts() | {"rejected_total": len(unsent)}, 0)
+        losses = [Reject(loss, None if self._target.is_pattern else self._target.text) for loss in batch.losses]
+        if rejects := (losses + unsent)[:_REPORTED_PER_BATCH]:
+            reasons, names = zip(*rejects, strict=True)
+            self._patiently(partial(self._client.report_rejects, reasons, self._broker.description, names))
         for loss in batch.losses:
             self._say(f"Lost: {loss}")
-        for reason in (unsent[len(batch.losses) :] + refused)[:_SAID_PER_BATCH]:
+        for reason in ([each.reason for each in unsent] + refused)[:_SAID_PER_BATCH]:
             self._say(f"Rejected {reason}")
 
-    def _parts(self, batch: Delivery, unsent: list[str]) -> Iterator[list[Encoded]]:
-        """The rows of a message share its offset, so they stay in one request."""
+    def _parts(self, batch: Delivery, unsent: list[Reject]) -> Iterator[list[Encoded]]:
+        """The messages of each request. Adds to `unsent` what cannot be read."""
+        by_source = defaultdict(list)
+        for message in batch.messages:
+            by_source[message.source].append(message)
+        for messages in by_source.values():
+            yield from self._parts_of_source(messages, unsent)
+
+    def _parts_of_source(self, messages: Iterable[Message], unsent: list[Reject]) -> Iterator[list[Encoded]]:
+        # The rows of a message share its offset, so they stay in one request, and a repeat of it goes in another.
         part: list[Encoded] = []
         rows = size = 0
-        for message in batch.messages:
-            encoded, faults = self._reader.read(message)
-            if faults:
-                unsent += [f"{message.origin}: {fault}" for fault in faults]
+        for message in messages:
+            encoded, rejects = self._reader.read(message)
+            unsent += rejects
             rows, size = rows + encoded.count, size + len(encoded.lines)
-            if part and (rows > MAX_PART_ROWS or size > MAX_PART_BYTES):
+            if part and (rows > MAX_PART_ROWS or size > MAX_PART_BYTES or message.offset <= part[-1].message.offset):
                 yield part
                 part, rows, size = [], encoded.count, len(encoded.lines)
             if encoded.count:
@@ -103,7 +117,7 @@ class Consumer:
         if part:
             yield part
 
-    def _send(self, source: str, messages: Sequence[Encoded]) -> Counts:
+    def _send(self, messages: Sequence[Encoded]) -> Counts:
         body, query = b"\n".join([each.lines for each in messages]), self._reader.query
         send = partial(self._client.send, self._target.name, body, "application/x-ndjson")
-        return self._patiently(lambda: send(key=None, source=source, **query))
+        return self._patiently(lambda: send(key=None, source=messages[0].message.source, **query))

@@ -4,10 +4,11 @@ The reader judges each message alone, as it would a request, so that no message 
 finds is written as flat JSON under the same column names, with the time, id and offset settled.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ from app.ingest.body import CONTENT_TYPES
 from app.ingest.compression import GZIP_MAGIC
 from app.ingest.encoding import decode
 from app.ingest.mapping import KIND_FIELDS, NamePattern, fold
+from app.names import escape
 from bayesd.client.encoding import encode
 from bayesd.consumers.broker import Message
 from bayesd.targets import Target
@@ -27,17 +29,31 @@ MAX_MESSAGE_BYTES = 32 * 2**20
 _SETTLED = ("time", "event_id", "offset")
 
 
+class Reject(NamedTuple):
+    reason: str
+    name: str | None
+    """The estimator, where it can be told."""
+
+
 class Encoded(msgspec.Struct, gc=False):
+    """A message's good rows, as JSON lines."""
+
     message: Message
     lines: bytes
     count: int
+    name: Callable[[], str | None]
+    """Gives the estimator of its rows, if they have just one."""
+
+    def reject(self, reason: str) -> Reject:
+        return Reject(f"{self.message.origin}: {reason}", self.name())
 
 
 class MessageReader:
     def __init__(self, target: Target, form: Format | None, level_names: Sequence[str]) -> None:
         self._form = form
         mapping = target.options.mapping
-        columns = list(dict.fromkeys(NamePattern(target.text).columns))
+        self._pattern = NamePattern(target.text)
+        columns = list(dict.fromkeys(self._pattern.columns))
         self._levels = [column for column in columns if column in level_names]
         self._name_columns = [column for column in columns if column not in level_names]
         fields = {fold(column) for parts in mapping.parts.values() for column in parts}
@@ -57,18 +73,37 @@ class MessageReader:
             self.query |= {"offset_column" if field == "offset" else field: key for field, key in sent.items()}
         self._blank = {self._keys["event_id"]: None} if "event_id" in self.query else {}
 
-    def read(self, message: Message) -> tuple[Encoded, list[str]]:
+    def read(self, message: Message) -> tuple[Encoded, list[Reject]]:
         """The good rows, and why any others are bad."""
         now = time()
         try:
             content, form = self._body(message)
             body = read_body(content, content_type=CONTENT_TYPES[form], options=self._options, name=self._name, now=now)
-            batches = body.batches().items()
-            rows = [row for name, batch in batches for row in self._rows(batch, body.tags.get(name, {}), message, now)]
+            batches = body.batches()
+            rows = [
+                row
+                for name, batch in batches.items()
+                for row in self._rows(batch, body.tags.get(name, {}), message, now)
+            ]
         except ServiceError as error:
-            return Encoded(message, b"", 0), [str(error)]
-        faults = [str(bad) if body.count > 1 else f"{bad.field}: {bad.reason}" for bad in body.rejected]
-        return Encoded(message, b"\n".join(map(encode, rows)), len(rows)), faults
+            nothing = Encoded(message, b"", 0, partial(self._estimator, message, None))
+            return nothing, [nothing.reject(str(error))]
+        rejects = [
+            Reject(
+                f"{message.origin}: {bad if body.count > 1 else f'{bad.field}: {bad.reason}'}",
+                self._estimator(message, body.name_of(bad.row)),
+            )
+            for bad in body.rejected
+        ]
+        name = partial(self._estimator, message, next(iter(batches)) if len(batches) == 1 else None)
+        return Encoded(message, b"\n".join(map(encode, rows)), len(rows), name), rejects
+
+    def _estimator(self, message: Message, parts: str | None) -> str | None:
+        """The name that the service would build from the topic's levels and a row's `parts`, if all are there."""
+        known = {level: escape(message.levels.get(level, "")) for level in self._levels}
+        known |= zip(self._name_columns, (parts or "").split("~~"), strict=False)
+        cells = [known.get(column) for column in self._pattern.columns]
+        return self._pattern.fill(*cells) if all(cells) else None
 
     def _body(self, message: Message) -> tuple[bytes, Format]:
         content = message.content
@@ -121,7 +156,7 @@ class MessageReader:
 
 
 def _unpacked(text: str) -> Any:
-    """A stream's fields are all text, so a vector or an object in one is JSON."""
+    """A field's value. A stream's fields are all text, so a vector or an object in one is JSON."""
     if text.startswith(("{", "[")):
         with suppress(ServiceError):
             return parse_json(text.encode())
@@ -138,7 +173,7 @@ def _cells(column: Column, *, may_be_labels: bool) -> list[Any]:
 
 
 def _stays_text(text: str | None, meaning: Any, may_be_label: bool) -> bool:
-    """A CSV's value goes on as text, unless only the reader could make it out, as with 1,5."""
+    """Whether a CSV's value goes on as text. It does unless only the reader could make it out, as with 1,5."""
     if text is None or isinstance(meaning, BadCell):
         return True
     if not may_be_label or isinstance(meaning, list | Mapping):

@@ -6,11 +6,9 @@ import threading
 from collections import deque
 from contextlib import suppress
 from functools import lru_cache
-from itertools import count
 from time import monotonic, time
 from typing import Any
 from urllib.parse import unquote
-from uuid import uuid4
 
 from msgspec import Struct
 from paho.mqtt import client as mqtt
@@ -20,10 +18,11 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from bayesd.consumers.broker import BrokerDown, BrokerError, Delivery, Message
+from bayesd.consumers.mqtt_journal import MAX_IN_FLIGHT, Entry, Journal
 from bayesd.consumers.topics import TopicPattern
 
-MAX_IN_FLIGHT = 30_000
-"""Unacknowledged messages that the broker may send, and so the largest batch."""
+# The journal must cover a batch, and the one before it, whose acknowledgements may not have left yet.
+_MAX_BATCH = MAX_IN_FLIGHT // 2
 MAX_WAITING_BYTES = 32 * 2**20
 _BYTES_BESIDE_A_PAYLOAD = 500
 _NEVER_EXPIRES = 0xFFFFFFFF
@@ -38,12 +37,14 @@ _URL = re.compile(
 )
 
 
-class _Delivery(Struct, gc=False):
-    message: Message
-    packet_id: int
-    """0 at QoS 0, which is not acknowledged."""
+class _Packet(Struct, gc=False):
+    """A publication that waits to be acknowledged, in the order of arrival as MQTT demands."""
+
+    entry: Entry
     connection: int
-    is_committed: bool = False
+    size: int
+    message: Message | None
+    """None if there is nothing to count."""
 
 
 class MqttSubscription:
@@ -57,17 +58,17 @@ class MqttSubscription:
         self.level_names: tuple[str, ...] = self._topic.names
         self.description = f"the topic {self._topic.filter} at {url.partition(':')[0]}://{parts['address']}"
         self._address = parts["ipv6"] or parts["host"], int(parts["port"] or (8883 if parts["tls"] else 1883))
-        # Numbering this run's messages makes its requests safe to repeat, however long the service is down.
-        self._source, self._offsets = f"mqtt:{client_id[:100]}:{uuid4().hex[:12]}", count()
+        self._journal = Journal(parts["address"], client_id)
 
         self._changed = threading.Condition()
-        self._waiting: deque[_Delivery] = deque()
+        self._waiting: deque[_Packet] = deque()
         self._waiting_bytes = 0
-        self._taken: list[_Delivery] = []
-        self._unacknowledged: dict[int, _Delivery] = {}
+        self._taken: list[_Packet] = []
         self._connection = 0
         self._trouble: BrokerDown | BrokerError | None = None
         self._losses: list[str] = []
+        self._warnings: list[str] = []
+        self._warned: set[str] = set()
         self._is_started = self._is_subscribed = self._is_closing = False
         self._subscribed_at, self._brief_connections = 0.0, 0
         self._confirmed = threading.Event()
@@ -112,26 +113,21 @@ class MqttSubscription:
                 self._changed.wait_for(lambda: self._waiting or self._trouble, _WAIT_SECONDS)
             if not self._waiting and not self._is_subscribed:
                 raise self._trouble or BrokerDown(f"{self.description}: the broker does not answer")
-            self._taken, losses = list(self._waiting), tuple(self._losses)
-            self._waiting.clear()
-            self._losses.clear()
-            self._waiting_bytes = 0
+            self._taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), _MAX_BATCH))]
+            self._waiting_bytes -= sum(packet.size for packet in self._taken)
+            losses, warnings, self._losses, self._warnings = tuple(self._losses), tuple(self._warnings), [], []
             self._changed.notify_all()
-        return Delivery(self._source, [delivery.message for delivery in self._taken], losses)
+        self._journal.save([packet.entry for packet in self._taken])
+        messages = [packet.message for packet in self._taken if packet.message]
+        return Delivery(messages, losses, warnings, is_behind=bool(self._taken))
 
     def acknowledge(self) -> None:
         with self._changed:
-            for delivery in self._taken:
-                delivery.is_committed = True
-                self._acknowledge(delivery)
+            for packet in self._taken:
+                # One from an earlier connection is acknowledged when the broker has sent it again.
+                if packet.entry.packet_id and packet.connection == self._connection:
+                    self._client.ack(packet.entry.packet_id, 1)
             self._taken = []
-
-    def _acknowledge(self, delivery: _Delivery) -> None:
-        """One from an earlier connection waits until the broker has sent it again."""
-        is_due = delivery.is_committed and delivery.connection == self._connection
-        if is_due and self._unacknowledged.get(delivery.packet_id) is delivery:
-            del self._unacknowledged[delivery.packet_id]
-            self._client.ack(delivery.packet_id, 1)
 
     def close(self) -> None:
         with self._changed:
@@ -146,17 +142,20 @@ class MqttSubscription:
 
     # The rest runs in paho's thread.
 
-    def _on_connect(self, client: mqtt.Client, _: Any, flags: mqtt.ConnectFlags, reason: ReasonCode, __: Any) -> None:
+    def _on_connect(
+        self, client: mqtt.Client, _: Any, flags: mqtt.ConnectFlags, reason: ReasonCode, granted: Properties | None
+    ) -> None:
         if reason.is_failure:
             sort = BrokerDown if str(reason) in _PASSING_REFUSALS else BrokerError
             remedy = "; add --mqtt3 if it lacks MQTT 5" if "protocol" in str(reason).lower() else ""
             self._report(sort(f"{self.description}: the broker refuses the connection ({reason}){remedy}"))
             return
         with self._changed:
-            if not flags.session_present:
-                self._unacknowledged.clear()
-                if self._subscribed_at:
-                    self._losses.append("the broker forgot the session, and with it any messages that were waiting")
+            self._journal.connected(has_session=flags.session_present)
+            if not flags.session_present and (self._journal.knows_session or self._subscribed_at):
+                self._losses.append("the broker forgot the session, and with it any messages that were waiting")
+            if (seconds := getattr(granted, "SessionExpiryInterval", _NEVER_EXPIRES)) != _NEVER_EXPIRES:
+                self._warn(f"the broker keeps the session for {seconds:,} s: a longer absence loses messages")
         client.subscribe(self._topic.filter, qos=1)
 
     def _on_subscribe(self, _: mqtt.Client, __: Any, ___: int, reasons: list[ReasonCode], ____: Any) -> None:
@@ -181,6 +180,11 @@ class MqttSubscription:
             return
         self._report(BrokerDown(f"{self.description}: the connection is lost"))
 
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self._warnings.append(warning)
+
     def _report(self, trouble: BrokerDown | BrokerError) -> None:
         with self._changed:
             self._is_subscribed = False
@@ -188,34 +192,28 @@ class MqttSubscription:
                 self._trouble = trouble
             self._changed.notify_all()
 
-    def _on_message(self, client: mqtt.Client, _: Any, packet: mqtt.MQTTMessage) -> None:
-        packet_id = packet.mid if packet.qos else 0
-        # The flag marks a topic's stored last message, which comes again with each subscription. Live ones lack it.
-        if packet.retain:
-            client.ack(packet_id, packet.qos)
-            return
-        topic = "(not UTF-8)"
+    def _on_message(self, _: mqtt.Client, __: Any, publication: mqtt.MQTTMessage) -> None:
+        topic, payload, may_repeat = "(not UTF-8)", bytes(publication.payload), bool(publication.dup)
         with suppress(UnicodeDecodeError):
-            topic = packet.topic
+            topic = publication.topic
         levels = self._levels_of(topic)
         with self._changed:
-            held = self._unacknowledged.get(packet_id)
-            if packet.dup and held and (held.message.origin, held.message.content) == (topic, packet.payload):
-                held.connection = self._connection
-                self._acknowledge(held)
-                return
             # Nothing else bounds messages at QoS 0. While this waits, they pile up at the broker.
             while self._waiting_bytes > MAX_WAITING_BYTES and not self._is_closing:
                 self._changed.wait()
             if self._is_closing:
                 return
-            fault = None if levels else "the session has an older subscription to this topic: use a new --client-id"
-            message = Message(topic, bytes(packet.payload), time(), next(self._offsets), levels or {}, fault)
-            delivery = _Delivery(message, packet_id, self._connection)
-            if packet_id:
-                self._unacknowledged[packet_id] = delivery
-            self._waiting.append(delivery)
-            self._waiting_bytes += len(packet.payload) + _BYTES_BESIDE_A_PAYLOAD
+            if may_repeat and not (self._journal.knows_session or self._connection):
+                self._warn("the session's journal is not here: repeated messages with no event_id may count twice")
+            packet_id = publication.mid if publication.qos else 0
+            entry, is_first = self._journal.enter(packet_id, topic, payload, may_repeat=may_repeat)
+            packet = _Packet(entry, self._connection, len(payload) + _BYTES_BESIDE_A_PAYLOAD, None)
+            # `retain` marks a topic's stored last message, which comes again with each subscription.
+            if is_first and not publication.retain:
+                fault = None if levels else "the session has an older subscription to this topic: use a new --client-id"
+                packet.message = Message(topic, payload, time(), entry.source, entry.position, levels or {}, fault)
+            self._waiting.append(packet)
+            self._waiting_bytes += packet.size
             if len(self._waiting) == 1:
                 self._changed.notify_all()
 

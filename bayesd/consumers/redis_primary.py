@@ -1,27 +1,26 @@
-"""The Redis server that holds a key, alone or in a Cluster or behind Sentinels, and what its errors mean."""
+"""The Redis server that holds a key, found as the store finds its own, and what its errors mean."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
-from redis.cluster import ClusterNode, NodesManager
 from redis.crc import key_slot
 from redis.retry import Retry
-from redis.sentinel import MasterNotFoundError
 
 from app.errors import CannotStart
+from app.store.redis.node import Fault, Misconfigured
+from app.store.redis.topology import topology_of
 from app.store.redis.url import Address, parse
 from bayesd.consumers.broker import BrokerDown, BrokerError
 
 _SECONDS_TO_FIND, _SECONDS_TO_REPLY = 5, 30
-_PASSING_CODES = ("BUSY", "MISCONF", "UNBLOCKED")
+_PASSING_CODES = ("BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "UNBLOCKED")
 _PASSING = (
     *(redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.OutOfMemoryError),
     *(exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError),
-    *(exceptions.RedisClusterUnreachableError, exceptions.SlotNotCoveredError),
 )
 
 
@@ -31,29 +30,18 @@ class Primary:
             location = self._location = parse(url)
         except CannotStart as error:
             raise BrokerError(str(error).replace("store URL", "broker URL")) from None
+        location.login["password"] = location.login["password"] or password
         self.description = f"the stream {key} at {location.public_url}"
-        self._key = key
-        self._login = {"username": location.login["username"], "password": location.login["password"] or password}
-        self._options: dict[str, Any] = {
-            **(location.tls or {}),
-            "ssl": location.tls is not None,
-            "protocol": 2,
-            "socket_timeout": _SECONDS_TO_FIND,
-            "socket_connect_timeout": _SECONDS_TO_FIND,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        self._members: list[Address] = []
+        self._topology = topology_of(location, [key_slot(key.encode())])
         self._redis: redis.Redis | None = None
 
     @contextmanager
     def reached(self) -> Iterator[redis.Redis]:
-        """After any error it is sought anew, since the key may have moved."""
+        """A client of the server. After any error the server is sought anew, since the key may have moved."""
         try:
-            if self._redis is None:
-                options: dict[str, Any] = self._options | self._login | {"socket_timeout": _SECONDS_TO_REPLY}
-                self._redis = redis.Redis(*self._find(), db=self._location.login["db"], **options)
+            self._redis = self._redis or self._connect(asyncio.run(self._find()))
             yield self._redis
-        except (redis.RedisError, exceptions.RedisClusterException) as error:
+        except (redis.RedisError, Fault) as error:
             self.close()
             raise self._meaning_of(error) from None
 
@@ -62,33 +50,33 @@ class Primary:
             self._redis.close()
         self._redis = None
 
-    def _find(self) -> Address:
-        location = self._location
-        if location.mode == "sentinel":
-            with redis.Sentinel(location.addresses, sentinel_kwargs=self._options | location.sentinel_login) as group:
-                return Address(*group.discover_master(location.service))
-        if location.mode == "cluster":
-            seeds = {*location.addresses, *self._members}
-            nodes = [ClusterNode(*address) for address in seeds]  # type: ignore[no-untyped-call]
-            # RedisCluster itself cannot be made while its first primary is down, whichever holds the key.
-            with closing(NodesManager(nodes, require_full_coverage=False, **self._options, **self._login)) as cluster:
-                self._members = [Address(node.host, node.port) for node in cluster.nodes_cache.values()]
-                owner = cluster.get_node_from_slot(key_slot(self._key.encode()))
-                return Address(owner.host, owner.port)
-        return location.addresses[0]
+    async def _find(self) -> Address:
+        try:
+            await self._topology.discover(_SECONDS_TO_FIND)
+        finally:
+            await self._topology.close()
+        return self._topology.owners[0]
+
+    def _connect(self, address: Address) -> redis.Redis:
+        return redis.Redis(
+            host=address.host,
+            port=address.port,
+            **self._location.login,
+            **(self._location.tls or {}),
+            ssl=self._location.tls is not None,
+            protocol=2,
+            socket_timeout=_SECONDS_TO_REPLY,
+            socket_connect_timeout=_SECONDS_TO_FIND,
+            retry=Retry(NoBackoff(), 0),
+        )
 
     def _meaning_of(self, error: Exception) -> BrokerError | BrokerDown:
         text, name = str(error), self.description
-        if isinstance(error, redis.AuthenticationError) or isinstance(error.__cause__, redis.AuthenticationError):
+        if isinstance(error, redis.AuthenticationError):
             return BrokerError("Redis refuses the user or password: set them in the URL, or in BAYESD_BROKER_PASSWORD")
         if isinstance(error, exceptions.MovedError) and self._location.mode != "cluster":
             return BrokerError(f"{name} is on another node of a Cluster: start the URL with redis+cluster://")
-        is_untrusted = "CERTIFICATE_VERIFY_FAILED" in text
-        if isinstance(error, MasterNotFoundError):
-            # Its text is all that is left of each Sentinel's error, and lists their settings too.
-            if "AuthenticationError" in text:
-                return BrokerError("Sentinel refuses the user or password: add ?sentinel_password= to the URL")
-            text = "a Sentinel's certificate is not trusted" if is_untrusted else "no Sentinel names a live primary"
-        if not is_untrusted and (isinstance(error, _PASSING) or any(code in text for code in _PASSING_CODES)):
+        is_lasting = isinstance(error, Misconfigured) or "CERTIFICATE_VERIFY_FAILED" in text
+        if not is_lasting and (isinstance(error, (Fault, *_PASSING)) or any(code in text for code in _PASSING_CODES)):
             return BrokerDown(f"{name}: {text}")
         return BrokerError(f"{name} cannot be read: {text}")

@@ -50,7 +50,7 @@ class RedisStream:
     level_names: tuple[str, ...] = ()
 
     def __init__(self, url: str, password: str | None, stream: str, payload: str | None, mapping: str, reader: str):
-        """`mapping` tells apart the ways of reading entries, and `reader` the consumers that keep their own place."""
+        # `mapping` tells apart the ways of reading entries, and `reader` the consumers that keep their own place.
         self._primary = Primary(url, password, stream)
         self.description = self._primary.description
         self._stream, self._payload = stream, payload
@@ -88,14 +88,14 @@ class RedisStream:
             losses += (f"{lost:,} entries after {last_id.decode()} were trimmed or deleted before they were read",)
 
         era = _locate(entries[0][0])[0] if entries else ""
+        source = f"redis:{self._stream[:100]}:{self._group.decode().split(':')[1]}{era}#{self._mapping}"
         now = time()
-        messages = list(takewhile(bool, (self._message(*entry, era, now) for entry in entries)))
+        messages = list(takewhile(bool, (self._message(*entry, source, era, now) for entry in entries)))
         self._reached = entries[len(messages) - 1][0] if entries else last_id, passed + lost + len(messages)
         if entries:
             size = sum(len(cell) + 50 for _, fields in entries for cell in fields.values())
             self._count = max(1, min(MAX_BATCH_ENTRIES, 8 * self._count, _BATCH_BYTES * len(entries) // size))
-        source = f"redis:{self._stream[:100]}:{self._group.decode().split(':')[1]}{era}#{self._mapping}"
-        return Delivery(source, [message for message in messages if message], losses)
+        return Delivery([message for message in messages if message], losses)
 
     def _look(self, server: redis.Redis) -> tuple[dict[str, Any], list[tuple[bytes, dict[bytes, bytes]]]] | None:
         """The stream's state and its next entries, at one instant. None if this consumer's group is not there."""
@@ -121,13 +121,17 @@ class RedisStream:
             return self._look(server)
         return stream, entries[0][0][1] if entries[0] else []
 
-    def _message(self, entry_id: bytes, fields: dict[bytes, bytes], era: str, now: float) -> Message | None:
-        """None if it is of a later era."""
+    def _message(
+        self, entry_id: bytes, fields: dict[bytes, bytes], source: str, era: str, now: float
+    ) -> Message | None:
+        """An entry as a message, or None if it is of a later era."""
         its_era, offset, seconds = _locate(entry_id)
         if its_era != era:
             return None
         # Ids that a producer chose need not be times.
-        message = Message(f"entry {entry_id.decode()}", fields, seconds if _YEAR_2001 < seconds < now else now, offset)
+        message = Message(
+            f"entry {entry_id.decode()}", fields, seconds if _YEAR_2001 < seconds < now else now, source, offset
+        )
         if self._payload is not None:
             message.content = fields.get(self._payload.encode(), b"")
             message.fault = None if message.content else f"it has no field {self._payload!r}, or an empty one"
@@ -150,7 +154,7 @@ class RedisStream:
 
 
 def _locate(entry_id: bytes) -> tuple[str, int, float]:
-    """An id has 128 bits and an offset 62, so the high ones name an era of the source. Redis's own ids need none."""
+    """An entry's era, offset and time. An id has 128 bits and an offset 62, so the high ones name an era."""
     milliseconds, sequence = map(int, entry_id.split(b"-"))
     high_clock, clock = divmod(milliseconds, 1 << _CLOCK_BITS)
     high_sequence, sequence = divmod(sequence, 1 << _SEQUENCE_BITS)

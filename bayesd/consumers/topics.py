@@ -24,6 +24,6 @@ class TopicPattern:
         self.names = (*self._named, WHOLE_TOPIC)
 
     def levels_of(self, topic: str) -> dict[str, str]:
-        """For a topic that matches."""
+        """The named levels of a topic that matches."""
         levels = topic.split("/")
         return {WHOLE_TOPIC: topic} | {name: levels[place - self._skipped] for name, place in self._named.items()}

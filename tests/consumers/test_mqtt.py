@@ -1,15 +1,18 @@
-import json
+from collections import defaultdict
 from contextlib import closing
+from itertools import count, cycle
+from random import Random
 
 import pytest
 from paho.mqtt import publish
 
-from bayesd.consumers import mqtt
+from bayesd.consumers import mqtt, mqtt_journal
 from bayesd.consumers.broker import BrokerDown, BrokerError
 from bayesd.consumers.mqtt import MqttSubscription
+from bayesd.consumers.mqtt_journal import Journal
 from bayesd.consumers.topics import TopicPattern
 from tests.client.fixtures import count_and_mean
-from tests.consumers.running import consuming, drain, reasons, total, wait_for_line
+from tests.consumers.running import consuming, drain, reasons, wait_for_line
 from tests.servers import RedisServer, mosquitto, wait_until
 from tests.servers.server import HOST
 from tests.support import fresh
@@ -33,7 +36,7 @@ def subscription(broker, topic, version_3=False):
     return MqttSubscription(broker.url, None, topic, "tester", version_3=version_3)
 
 
-def receive(subscribed, count):
+def receive(subscribed, wanted):
     messages = []
 
     def has_all():
@@ -42,7 +45,7 @@ def receive(subscribed, count):
         except BrokerDown:
             return False
         subscribed.acknowledge()
-        return len(messages) >= count
+        return len(messages) >= wanted
 
     wait_until(has_all, "the messages")
     return [message.content for message in messages]
@@ -126,22 +129,117 @@ def test_messages_at_qos_0_wait_in_bounded_memory(broker, monkeypatch):
         assert len(first) + len(receive(subscribed, 100 - len(first))) == 100
 
 
-def test_kills_leave_the_exact_count_where_rows_have_ids(client, prefix, broker, relay):
-    arguments = broker.url, "s/{sensor}", prefix + ".{sensor}"
-    for part in range(2):
-        relay.faults = ["lose", "hold"]
+@pytest.mark.parametrize("flags", [(), ("--mqtt3",)])
+def test_kills_leave_the_exact_count_of_messages_that_are_all_alike(client, prefix, broker, relay, flags):
+    arguments = broker.url, "s/{sensor}", prefix + ".{sensor}", *flags
+    for _ in range(2):
+        # Between the service's commit and its reply.
+        relay.faults = ["lose", None, "hold"]
         relay.holding.clear()
         with consuming(relay.url, *arguments) as process:
             wait_for_line(process, "Consuming")
-            rows = range(1000 * part, 1000 * part + 1000)
-            send(broker, [(f"s/{row % 20}", json.dumps({"value": row, "event_id": row})) for row in rows])
+            for _ in range(2):
+                send(broker, [(f"s/{row % 5}", "1") for row in range(250)])
+                wait_until(lambda: len(relay.faults) < 2, "a request")
             assert relay.holding.wait(60)
-    assert total(client, prefix) > 0
     with consuming(relay.url, *arguments, "--drain") as process:
         assert "skipped as already counted" in process.stdout.read() and process.wait() == 0
-    assert [count_and_mean(client, f"{prefix}.{each}") for each in range(20)] == [
-        (100, 990 + each) for each in range(20)
-    ]
+    assert [client.get(f"{prefix}.{each}")["n"] for each in range(5)] == [200] * 5
+
+
+def test_acknowledgements_that_the_connection_lost_count_nothing_twice(broker, monkeypatch):
+    with closing(subscription(broker, "a")) as subscribed:
+        subscribed.receive()
+        with monkeypatch.context() as losing:
+            losing.setattr(subscribed._client, "ack", lambda *_: None)
+            send(broker, [("a", "1")] * 3)
+            receive(subscribed, 3)
+        broker.stop()
+        broker.start()
+        send(broker, [("a", "2")])
+        assert receive(subscribed, 1) == [b"2"]
+
+
+@pytest.mark.parametrize("ids_in_turn", [True, False], ids=["ids in turn", "lowest free id"])
+def test_the_journal_tells_repeats_from_new_messages_under_used_packet_ids(ids_in_turn, monkeypatch):
+    """A simulated session of equal messages, with crashes before and after a batch is noted."""
+    monkeypatch.setattr(mqtt_journal, "MAX_IN_FLIGHT", 8)
+    random, ids, numbers = Random(0), cycle(range(1, 20)), count()
+    in_flight, places = {}, defaultdict(set)
+    for _ in range(60):
+        journal = Journal("broker", "tester")
+        journal.connected(has_session=True)
+        arrived = [journal.enter(each, "a", b"1", may_repeat=True)[0] for each in in_flight]
+        for _ in range(random.randrange(1, 4)):
+            while len(in_flight) < 8:
+                packet_id = next(ids) if ids_in_turn else min(set(range(1, 20)) - in_flight.keys())
+                in_flight[packet_id] = next(numbers)
+                arrived.append(journal.enter(packet_id, "a", b"1", may_repeat=False)[0])
+            journal.save(batch := arrived[:4])
+            for entry in batch:
+                places[in_flight[entry.packet_id]].add((entry.source, entry.position))
+            for _ in range(random.randrange(4)):
+                del in_flight[arrived.pop(0).packet_id]
+    assert len(places) > 100
+    assert all(len(each) == 1 for each in places.values())
+    assert len(set().union(*places.values())) == len(places)
+
+
+def test_retained_messages_are_acknowledged_in_their_order(broker, monkeypatch):
+    send(broker, [("a/kept", "9")], retain=True)
+    with closing(subscription(broker, "a/+")) as subscribed:
+        subscribed.receive()
+    send(broker, [("a/live", "1")] * 3)
+    with closing(subscription(broker, "a/+")) as subscribed:
+        acknowledged = []
+        monkeypatch.setattr(subscribed._client, "ack", lambda packet_id, _: acknowledged.append(packet_id))
+        wait_until(lambda: (subscribed.receive() and subscribed.acknowledge()) or len(acknowledged) >= 4, "all of them")
+    assert acknowledged == sorted(acknowledged)
+
+
+def test_a_session_that_was_lost_between_runs_is_reported(client, mean, broker):
+    assert drain(client, subscription(broker, "a"), mean)[1:] == []
+    broker.kill()
+    broker.start()
+    assert drain(client, subscription(broker, "a"), mean)[1].startswith("Lost: the broker forgot the session")
+    assert (client.rejects(1)[0]["name"], drain(client, subscription(broker, "a"), mean)[1:]) == (mean, [])
+
+
+def test_a_shortened_expiry_is_reported(client, mean, broker):
+    """Mosquitto grants any, so its answer is changed on arrival."""
+    subscribed = subscription(broker, "a")
+
+    def shortened(*arguments):
+        arguments[-1].SessionExpiryInterval = 3600
+        subscribed._on_connect(*arguments)
+
+    subscribed._client.on_connect = shortened
+    assert drain(client, subscribed, mean)[1].startswith("Warning: the broker keeps the session for 3,600 s")
+
+
+def test_a_journal_that_is_missing_or_cannot_be_kept_is_reported(client, mean, broker, tmp_path, monkeypatch):
+    with closing(subscription(broker, "a")) as subscribed:
+        subscribed.receive()
+        send(broker, [("a", "1")])
+        wait_until(lambda: subscribed.receive().messages, "the message")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another host"))
+    assert "may count twice" in "".join(drain(client, subscription(broker, "a"), mean))
+    assert client.get(mean)["n"] == 1
+    monkeypatch.setenv("XDG_STATE_HOME", str(broker.folder / "log"))
+    with pytest.raises(BrokerError, match="XDG_STATE_HOME"):
+        subscription(broker, "a")
+
+
+def test_rejects_name_their_estimator(client, prefix, broker):
+    root = fresh()
+    drain(client, subscription(broker, root + "/{site}"), prefix + ".{site}")
+    send(broker, [(f"{root}/a?b", "{broken"), (f"{root}/c", "warm")])
+    drain(client, subscription(broker, root + "/{site}"), prefix + ".{site}")
+    assert {each["name"] for each in client.rejects(2)} == {f"{prefix}.a~3Fb", f"{prefix}.c"}
+    send(broker, [(f"{root}/d", '[{"id": "e/f", "value": 1, "time": "never"}, {"id": "g", "value": 1}]')])
+    send(broker, [(f"{root}/d", "{broken")])
+    drain(client, subscription(broker, root + "/{site}"), prefix + ".{site}.{id}")
+    assert [each["name"] for each in client.rejects(2)] == [None, f"{prefix}.d.e~2Ff"]
 
 
 def test_a_second_consumer_does_not_fight_for_the_session(broker):

@@ -96,6 +96,7 @@ def test_bad_messages_go_to_the_rejects_and_harm_no_others(client, mean, stream)
     said = drain(client, stream.broker("data"), mean)
     assert count_and_mean(client, mean) == (len(bad) + 1, 2)
     assert len(reasons(client, stream.key)) == len(bad) + 1
+    assert {each["name"] for each in client.rejects(len(bad) + 1)} == {mean}
     assert said[1].startswith("Rejected entry ")
     assert drain(client, stream.broker("data"), mean)[1:] == []
 
@@ -219,6 +220,18 @@ def test_outages_of_the_service_and_of_redis_are_waited_out():
             assert process.wait() == 0 and "2 rows counted" in said and "s3cret" not in said
 
 
+def test_a_primary_that_lacks_replicas_is_waited_out(client, mean, sqlite_service):
+    with RedisServer() as server:
+        stream = Stream(server)
+        stream.add_values([1])
+        server.client.config_set("min-replicas-to-write", 1)
+        with consuming(sqlite_service.url, server.url, stream.key, mean, "--drain") as process:
+            assert "NOREPLICAS" in wait_for_line(process, "Waiting")
+            server.client.config_set("min-replicas-to-write", 0)
+            assert process.wait(60) == 0
+    assert client.get(mean)["n"] == 1
+
+
 def test_a_cluster_whose_slot_moves_and_whose_only_named_node_dies(client, mean, sqlite_service):
     with Cluster() as cluster:
         key = next(key for key in iter(fresh, None) if cluster.owner(cluster.slot(key)) is cluster.nodes[1])
@@ -268,9 +281,10 @@ def test_a_failover_that_takes_back_entries_and_the_consumers_place(client, mean
     [
         ("redis://:s3cret@{}", "password"),
         ("redis+cluster://:s3cret@{}", "password"),
-        ("redis+cluster://:right@{}", "Cluster mode is not enabled"),
+        ("redis+cluster://:right@{}", "standalone mode"),
         ("redis://:s3cret/x@{}", "broker URL"),
-        ("kafka://:s3cret@{}", "redis://"),
+        ("amqp://:s3cret@{}", "redis://"),
+        ("kafka://a:s3cret/x@{}", "broker URL"),
     ],
 )
 def test_errors_hold_no_password(sqlite_service, mean, url, expected):

@@ -25,9 +25,16 @@ def guarded():
 
 
 def post(service, url, text, headers):
-    headers = {key: header.replace("${BAYESD_TOKEN}", "s3cret") for key, header in headers.items()}
+    secret = re.compile(r"\$\{BAYESD_TOKEN\}|SECRET\[files.bayesd_token\]")
+    headers = {key: secret.sub("s3cret", header) for key, header in headers.items()} | {"content-encoding": "gzip"}
     path, body = url.removeprefix("http://localhost:8000"), gzip.compress(text.encode())
-    return service.http.post(path, content=body, headers=headers | {"content-encoding": "gzip"})
+    # The path goes as it is written, bare braces too.
+    return service.http.post("/", content=body, headers=headers, extensions={"target": path.encode()})
+
+
+def test_vector_finds_nothing_to_expand():
+    assert not re.search(r"%|\$|\{\{", json.dumps(VECTOR["sinks"]["bayesd"]))
+    assert VECTOR["secret"]["files"]["type"] == "directory"
 
 
 def test_telegraf(guarded):
@@ -38,6 +45,8 @@ def test_telegraf(guarded):
         "1ms",
         "gzip",
     )
+
+    assert f"value=fields.{''.join(output['fieldinclude'])}&" in output["url"]
 
     def send(*readings):
         metrics = [
