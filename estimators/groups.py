@@ -22,13 +22,11 @@ def pool(members: Mapping[str, Estimator]) -> Estimator:
     if not members:
         raise BadState("cannot pool: give at least one estimator")
     first_name, first = next(iter(members.items()))
-    pooled, versions, holders = Pool(first_name, first.model), dict[str, float](), dict[str, str]()
+    pooled, versions = Pool(first_name, first.model), dict[str, float]()
     for name, member in members.items():
-        pooled.add(name, member.model, member.state)
-        for origin, version in member.lineage.with_own(member.model, member.state).items() if member.n else ():
-            if holders.setdefault(origin, name) != name:
-                raise BadState(f"cannot pool {holders[origin]!r} with {name!r}: they hold some of the same rows")
-            versions[origin] = version
+        held = member.lineage.with_own(member.model, member.state) if member.n else {}
+        pooled.add(name, member.model, member.state, held)
+        versions |= held
     lineage = Lineage("", PagedMap.of(versions))
     return Estimator.restore(export_state(first.model, pooled.state(), lineage=lineage.exported()))
 

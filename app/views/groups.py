@@ -36,7 +36,8 @@ async def pool_groups(engine: Engine, wanted: Filter, by: Sequence[str], level: 
                 if len(pools) == MAX_GROUPS:
                     raise TooLarge(f"by: there are more than {MAX_GROUPS:,} groups; {NARROW_THEM}")
                 pools[key] = Pool(name, record.model, record.model.moment(at, now))
-            pools[key].add(name, record.model, record.state)
+            merged = dict(record.ledger.all_origins().items()) if record.ledger else ()
+            pools[key].add(name, record.model, record.state, [record.incarnation.hex(), *merged])
 
     def describe(key: tuple[str | None, ...]) -> dict[str, Any]:
         tags = {tag: text for tag, text in zip(by, key, strict=True) if text is not None}

@@ -1,5 +1,6 @@
 """Pooling estimators: the state that one would have, had it seen the rows of them all."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from estimators.errors import BadState
@@ -18,13 +19,18 @@ class Pool:
         """Takes the name and model of the first member, which has still to be added, and the time to read at."""
         self.model, self._first, self._moment = model, name, moment
         self.estimators = 0
+        self._holders: dict[str, str] = {}
         self._parts: list[tuple[int, str, AnyState]] = []
         """The number of members, the name of one, and their state, from the largest part to the smallest."""
 
-    def add(self, name: str, model: Model, state: AnyState) -> None:
+    def add(self, name: str, model: Model, state: AnyState, origins: Iterable[str]) -> None:
+        """Adds a member. `origins` says whose rows it holds: see `estimators.lineage`."""
         if model is not self.model or not self.estimators:
             self._merged(self._first, self.model.start(), name, model, model.start())
         checkpoint()
+        for origin in origins if state.n else ():
+            if (holder := self._holders.setdefault(origin, name)) != name:
+                raise BadState(f"cannot pool {holder!r} with {name!r}: they hold some of the same rows; leave one out")
         self.estimators += 1
         if state.panes is not None and self._moment is not None:
             # Where the window's end is known, one statistic can be merged in place of every pane.

@@ -74,6 +74,9 @@ def test_rows_that_come_back_by_another_merge_are_refused(service):
         ok(service.http.post(f"{target.url}/merge", json=source.get("/state")))
     assert "twice" in refused(service.http.post(f"{first.url}/merge", json=third.get("/state")))
     assert [each.get()["n"] for each in (first, second, third)] == [100, 110, 111]
+    for each in (first, third):
+        ok(service.http.patch(each.url, json={"tags": {"with": first.name}}))
+    assert "same rows" in refused(service.http.get("/v1/pool", params={"tag": f"with:{first.name}"}))
 
 
 def test_a_blank_time_never_comes_from_another_estimators_row(service):
