@@ -53,7 +53,8 @@ def create_worker(configuration: Configuration) -> ASGIApp:
     import pyarrow
     from threadpoolctl import threadpool_limits
 
-    import app.ingest.csv.table  # noqa: F401
+    import app.ingest.binary.arrow
+    import app.ingest.csv.reader  # noqa: F401
     from app.http.gateway import Gateway
 
     # Loading Arrow for the first CSV, and pandas with it where that is installed, would hold up every other request.

@@ -26,10 +26,11 @@ class Target:
 
     @property
     def mapping_digest(self) -> str:
-        """Differs where the same rows give other observations, and not merely other times, ids or spellings."""
+        """A digest that differs where the same rows give other observations, not merely other times or ids."""
         parts = self.options.mapping.parts
         columns = {field: list(map(fold, parts.get(field, [field]))) for field in KIND_FIELDS}
-        return brief(columns, self.options.rows, self.options.name)
+        later = {option: getattr(self.options, option) for option in self.options.given & {"melt", "sheet"}}
+        return brief(columns | later, self.options.rows, self.options.name)
 
     def check(self, client: Client) -> None:
         """Refuses a target that could take no row, before all of them are rejected."""

@@ -139,7 +139,7 @@ class Gateway:
         send: Send,
     ) -> Awaitable[Reply | None]:
         if route is hot.OBSERVE or route is hot.OBSERVE_MANY:
-            return hot.observe(self.service, name, scope["query_string"], headers, body)
+            return hot.observe(self.service, name, scope["query_string"], headers, body, self._writes.max_bytes)
         scope["body"], scope["app"] = body, self._api
         if route is None:
             return self._through_fastapi(scope, headers, receive, send)

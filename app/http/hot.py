@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from hashlib import sha256
 from time import time
+from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -14,7 +15,8 @@ from app.engine.threads import INLINE_EFFORT
 from app.errors import BadInput, NotFound, TooLarge, UnsupportedMedia
 from app.http.queries import ObserveQuery, SummaryQuery, parse_query
 from app.http.replies import JSON_TYPE, Reply, json_reply
-from app.ingest import Body, format_of_type, read_body
+from app.ingest import Body, is_quick_to_read, read_body
+from app.ingest.limits import DEFAULT_MAX_BYTES
 from app.names import check_name
 from app.service import Service
 from app.views.encoding import encode_in_steps
@@ -111,11 +113,10 @@ class Upload:
             by_time=options.dedupe == "time",
         )
         self.effort = len(content) / _BYTES_READ_A_MICROSECOND
-        if format_of_type(self._content_type) == "csv":
-            # A table has a fixed cost.
+        if not is_quick_to_read(content, self._content_type):
             self.effort += INLINE_EFFORT
 
-    def read(self) -> Body:
+    def read(self, max_bytes: int = DEFAULT_MAX_BYTES) -> Body:
         write_options = self.write_options
         if self._key is not None:
             add_key(write_options, self._key, self._query, self._content)
@@ -126,21 +127,26 @@ class Upload:
             name=self._name,
             now=write_options.now,
             use_offsets=write_options.source is not None and write_options.offset is None,
+            preview=write_options.dry_run,
+            max_bytes=max_bytes,
         )
 
 
 async def observe(
-    service: Service, name: str | None, query: bytes, headers: dict[bytes, bytes], content: bytes
+    service: Service, name: str | None, query: bytes, headers: dict[bytes, bytes], content: bytes, max_bytes: int
 ) -> Reply:
     engine, upload = service.engine, Upload(name, query, headers, content)
-    body, write_options = await engine.threads.run(upload.effort, upload.read), upload.write_options
+    body, write_options = await engine.threads.run(upload.effort, partial(upload.read, max_bytes)), upload.write_options
     counted = await observing.observe(engine, service.templates, body, write_options, name)
     if not write_options.dry_run:
         service.metrics.count_rows(counted.accepted, counted.duplicates, counted.missing, counted.out_of_range)
         if counted.rejected:
             await _log_rows(service, counted.rejected, body, write_options.source)
 
-    describe = partial(observing.describe, counted, body, write_options, name)
+    def describe() -> dict[str, Any]:
+        reply = observing.describe(counted, body, write_options, name)
+        return reply if body.preview is None else reply | {"preview": body.preview}
+
     if write_options.score:
         return json_reply(await engine.threads.run(body.count / 3, lambda: encode_in_steps(describe())))
     return json_reply(msgspec.json.encode(describe()))

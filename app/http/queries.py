@@ -92,6 +92,8 @@ class ObserveQuery(ReadOptions):
             raise ValueError("an offset needs source=, the name of the log that it counts in")
         if self.offset is not None and self.offset_column is not None:
             raise ValueError("give either offset= or offset_column=")
+        if self.offset is not None and self.melt is not None:
+            raise ValueError("melt= makes several rows of each, so offset= cannot number them: use offset_column=")
         return self
 
 

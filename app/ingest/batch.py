@@ -50,6 +50,8 @@ class Body(Struct):
     """The estimators of the rejected rows, by row, where rows name theirs."""
     notes: Sequence[str] = ()
     """What the sender should know of how the body was read."""
+    preview: dict[str, Any] | None = None
+    """The columns and first rows as they were found, if that was asked for."""
 
     def name_of(self, row: int) -> str | None:
         if isinstance(self.names, str):

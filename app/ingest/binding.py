@@ -10,9 +10,10 @@ from app.ingest.batch import Batch, Body
 from app.ingest.identities import read_event_ids, read_offsets
 from app.ingest.limits import MAX_IDS_PER_ESTIMATOR, MAX_IGNORED_LISTED, check_limit
 from app.ingest.mapping import KIND_FIELDS, Mapping
+from app.ingest.melting import MeltedTable
 from app.ingest.naming import read_names
 from app.ingest.options import ReadOptions
-from app.ingest.table import Cells, Table, as_list
+from app.ingest.table import Cells, Table
 from app.ingest.times import read_times
 from estimators.inputs.rows import Column, ColumnSet, Rows
 
@@ -20,17 +21,21 @@ from estimators.inputs.rows import Column, ColumnSet, Rows
 def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_offsets: bool) -> Body:
     mapping = options.mapping
     if not table.count:
-        return Body(Batch(Rows([])), [] if name is None else name, 0)
+        if table.has_header and not mapping.melt and any(table.present()):
+            find_columns(table, "value", mapping)
+        return Body(Batch(Rows([])), [] if name is None else name, 0, notes=table.notes)
+    if mapping.melt:
+        table = MeltedTable(table, mapping)
     columns: dict[str, Any] = {field: _kind_column(table, field, mapping) for field in KIND_FIELDS}
     whole = Batch(Rows(**columns))
-    if (times := time_cells(table, mapping)) is not None:
-        whole.rows.time = read_times(times, table, options, now)
-    if ids := _find(table, "event_id", mapping):
+    names, tags = read_names(table, mapping) if name is None else (name, {})
+    if times := find_columns(table, "time", mapping):
+        whole.rows.time = read_times(times, table, options, now, None if isinstance(names, str) else names)
+    if ids := find_columns(table, "event_id", mapping):
         whole.event_ids = read_event_ids(list(ids.values()), table)
-    if (use_offsets or "offset" in mapping.mapped) and (offsets := _find(table, "offset", mapping)):
+    if (use_offsets or "offset" in mapping.mapped) and (offsets := find_columns(table, "offset", mapping)):
         whole.offsets = read_offsets(next(iter(offsets.values())), table)
 
-    names, tags = read_names(table, mapping) if name is None else (name, {})
     rejected = [table.rejected[row] for row in sorted(table.rejected)]
     rejected_names = {} if isinstance(names, str) else {row: names[row] for row in table.rejected}
     if rejected:
@@ -39,21 +44,11 @@ def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_o
     if whole.event_ids and len(whole.event_ids) > MAX_IDS_PER_ESTIMATOR:
         most = len(whole.rows) if isinstance(names, str) else max(Counter(names).values())
         check_limit(most, MAX_IDS_PER_ESTIMATOR, "event ids for one estimator")
-    return Body(
-        whole, names, table.count, rejected, list(islice(table.unused(), MAX_IGNORED_LISTED)), tags, rejected_names
-    )
+    ignored = list(islice(table.unused(), MAX_IGNORED_LISTED))
+    return Body(whole, names, table.count, rejected, ignored, tags, rejected_names, table.notes)
 
 
-def time_cells(table: Table, mapping: Mapping) -> "Cells | None":
-    """The time column, or a date column and a clock column joined."""
-    columns = list(_find(table, "time", mapping).values())
-    if len(columns) < 2:
-        return columns[0] if columns else None
-    rows = zip(*map(as_list, columns), strict=True)
-    return [" ".join(str(cell) for cell in row if cell is not None) for row in rows]
-
-
-def _find(table: Table, field: str, mapping: Mapping) -> dict[str, Cells]:
+def find_columns(table: Table, field: str, mapping: Mapping) -> dict[str, Cells]:
     """A field's columns by name. One that was mapped but is in no row is taken for a slip, not for a default."""
     found: dict[str, Cells] = {}
     if field in mapping.columns:
@@ -68,7 +63,7 @@ def _find(table: Table, field: str, mapping: Mapping) -> dict[str, Cells]:
 
 
 def _kind_column(table: Table, field: str, mapping: Mapping) -> Column | None:
-    found = _find(table, field, mapping)
+    found = find_columns(table, field, mapping)
     if not found:
         return None
     columns = list(found.values())
@@ -80,4 +75,4 @@ def _kind_column(table: Table, field: str, mapping: Mapping) -> Column | None:
 def _holds_vectors(cells: Cells) -> bool:
     if isinstance(cells, list):
         return isinstance(next((cell for cell in cells if cell is not None), None), list | dict)
-    return cells.first().startswith(("[", "{"))
+    return not isinstance(cells, np.ndarray) and cells.first().startswith(("[", "{"))

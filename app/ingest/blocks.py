@@ -11,30 +11,29 @@ from typing import Any, BinaryIO
 from app.errors import BadInput, TooLarge
 from app.ingest.compression import GZIP_ERRORS, GZIP_MAGIC
 from app.ingest.encoding import DEFAULT_ENCODING, undecodable
-from app.ingest.limits import MAX_LINE_LENGTH
-from estimators.pacing import occurrences
+from app.ingest.limits import MAX_LINE_LENGTH, count_lines
 
 _PATIENCE_SECONDS = 0.1
 
 
 class Source(io.RawIOBase):
-    """Reads what a file has at hand without waiting for more, and counts the bytes."""
+    """Reads what a file has at hand without waiting for more."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._read_some = getattr(file, "read1", file.read)
         self._held: bytes = file.read(len(GZIP_MAGIC))
         self.is_gzipped = self._held == GZIP_MAGIC
-        self.bytes_read = 0
+        self._bytes_read = 0
 
     def read(self, size: int = -1) -> bytes:
         held, self._held = self._held, b""
         data: bytes = held or self._read_some(size)
-        self.bytes_read += len(data)
+        self._bytes_read += len(data)
         return data
 
     def has_more_within(self, seconds: float) -> bool:
-        if self._file.seekable() or self.bytes_read == len(GZIP_MAGIC):
+        if self._file.seekable() or self._bytes_read == len(GZIP_MAGIC):
             return True
         try:
             return seconds > 0 and bool(select.select([self._file], [], [], seconds)[0])
@@ -60,10 +59,6 @@ def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[str
         lines += count_lines(block)
         if len(rest) > MAX_LINE_LENGTH:
             raise TooLarge(f"line {lines + 1} is longer than {MAX_LINE_LENGTH:,} characters: check the file's format")
-
-
-def count_lines(text: str) -> int:
-    return occurrences(text, "\n") or occurrences(text, "\r")
 
 
 def read_all(source: Source) -> bytes:

@@ -1,28 +1,22 @@
-"""Reads one request or message, in whichever format its content type names."""
+"""Reads one request or message, in whichever format it has."""
 
-from functools import lru_cache
-from typing import Literal, TypeAlias
+import io
 
-from app.errors import BadInput, UnsupportedMedia
-from app.ingest.batch import Body
+from app.errors import BadInput
+from app.ingest.batch import Batch, Body
 from app.ingest.binding import bind
 from app.ingest.encoding import decode
+from app.ingest.formats import CONTENT_TYPES as CONTENT_TYPES
+from app.ingest.formats import Format, format_of_magic, format_of_type
 from app.ingest.json.shapes import shape_of, shape_of_lines, shape_of_several, table_of
 from app.ingest.json.text import Malformed, parse_json
+from app.ingest.limits import DEFAULT_MAX_BYTES
 from app.ingest.options import ReadOptions
+from app.ingest.preview import preview_of
 from app.ingest.shortcut import read_plain
 from app.ingest.table import Table
+from estimators.inputs.rows import Rows
 from estimators.pacing import then_rest
-
-Format: TypeAlias = Literal["csv", "ndjson", "json"]
-CONTENT_TYPES: dict[Format, str] = {"csv": "text/csv", "ndjson": "application/x-ndjson", "json": "application/json"}
-
-_SUBTYPES: dict[Format, tuple[str, ...]] = {
-    "json": ("", "json", "plain", "www-form-urlencoded", "octet-stream"),
-    "ndjson": ("ndjson", "jsonl", "jsonlines", "json-lines"),
-    # Browsers on Windows label a .csv file as Excel's.
-    "csv": ("csv", "tsv", "tab-separated-values", "comma-separated-values", "vnd.ms-excel"),
-}
 
 
 def read_body(
@@ -33,47 +27,56 @@ def read_body(
     name: str | None,
     now: float,
     use_offsets: bool = False,
+    preview: bool = False,
+    max_bytes: int = DEFAULT_MAX_BYTES,
 ) -> Body:
     """The rows of a body, for the estimator `name`, or for those that the rows name if that is None.
 
     A fault of the whole body raises; a fault of one row goes to `Body.rejected`. With `use_offsets`, an unmapped
-    `offset` field binds like any other.
+    `offset` field binds like any other. With `preview`, the result also says what the body holds, and has no rows
+    while no column is chosen for the value. `max_bytes` bounds what a compressed file may inflate to.
     """
-    form = format_of_type(content_type)
+    form = format_of_magic(body) or format_of_type(content_type)
     if not body or body.isspace():
         raise BadInput('the body is empty: send rows, such as {"value": 1}')
     if name is not None and options.name is not None:
         raise BadInput("name= builds names for POST /v1/observations: leave it out where the URL names the estimator")
-    table: Table
-    if form == "csv":
-        from app.ingest.csv.table import read_csv
-
-        table = read_csv(then_rest(decode, body, options.encoding), options)
+    if options.encoding is not None and form in ("json", "ndjson"):
+        body = decode(body, options.encoding).encode()
+    if form != "json":
+        table = _read_table(body, form, options, max_bytes)
     else:
-        if options.encoding is not None:
-            body = decode(body, options.encoding).encode()
-        if form == "ndjson":
-            table = table_of(shape_of_lines(body, options))
+        try:
+            document = parse_json(body)
+        except Malformed as error:
+            table = table_of(shape_of_several(body, options, error))
         else:
-            try:
-                document = parse_json(body)
-            except Malformed as error:
-                table = table_of(shape_of_several(body, options, error))
-            else:
-                if (plain := read_plain(document, body, options, name, now)) is not None:
-                    return plain
-                table = table_of(shape_of(document, options))
-    return bind(table, options, name, now, use_offsets)
+            if not preview and (plain := read_plain(document, body, options, name, now)) is not None:
+                return plain
+            table = table_of(shape_of(document, options))
+    if not preview:
+        return bind(table, options, name, now, use_offsets)
+    if options.value or options.melt or table.find("value") is not None:
+        result = bind(table, options, name, now, use_offsets)
+    else:
+        notes = [*table.notes, "no column is chosen for the value: name one with value=COLUMN"]
+        result = Body(Batch(Rows([])), [] if name is None else name, 0, notes=notes)
+    result.preview = preview_of(table)
+    return result
 
 
-@lru_cache(maxsize=64)
-def format_of_type(content_type: str) -> Format:
-    media_type = content_type.partition(";")[0].strip().lower()
-    subtype = media_type.rpartition("/")[2].rpartition("+")[2].removeprefix("x-")
-    for form, subtypes in _SUBTYPES.items():
-        if subtype in subtypes:
-            return form
-    raise UnsupportedMedia(
-        f"Content-Type {media_type[:60]!r} is not read: send application/json, application/x-ndjson or text/csv "
-        "as the body itself"
-    )
+def _read_table(body: bytes, form: Format, options: ReadOptions, max_bytes: int) -> Table:
+    """Arrow and openpyxl are imported only when needed, since commands must start quickly."""
+    if form == "ndjson":
+        return table_of(shape_of_lines(body, options))
+    if form in ("arrow", "parquet"):
+        from app.ingest.binary import arrow
+
+        return (arrow.read_arrow if form == "arrow" else arrow.read_parquet)(body, options, max_bytes)
+    from app.ingest.csv.reader import read_csv
+
+    if form == "csv":
+        return read_csv(then_rest(decode, body, options.encoding), options)
+    from app.ingest.binary.xlsx import read_sheet
+
+    return read_csv("".join(read_sheet(io.BytesIO(body), options, max_bytes)), options.but(delimiter="comma"))

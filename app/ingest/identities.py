@@ -29,7 +29,7 @@ def read_event_id(cell: Any) -> str | None:
 
 
 def read_event_ids(columns: list[Cells], table: Table) -> list[str | None]:
-    """The id of several columns is their cells together; a row that lacks one of them has none."""
+    """Each row's id. That of several columns is their cells together, and a row that lacks one of them has none."""
     parts = [_read_id_column(as_list(cells), table) for cells in columns]
     if len(parts) == 1:
         return parts[0]
@@ -37,6 +37,8 @@ def read_event_ids(columns: list[Cells], table: Table) -> list[str | None]:
 
 
 def read_offsets(cells: Cells, table: Table) -> Indices:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "i" and cells.min() >= 0:
+        return cells.astype(np.intp)
     items = as_list(cells)
     if types_of(items) == {int} and min(items) >= 0 and max(items) <= _MAX_OFFSET:
         return np.array(items, np.intp)

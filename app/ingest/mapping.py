@@ -10,6 +10,8 @@ from app.errors import BadInput
 KIND_FIELDS = ("value", "x", "trials", "exposure", "weight", "replaces")
 """The fields whose cells the estimator's kind judges."""
 FIELDS = (*KIND_FIELDS, "time", "event_id", "offset")
+MELTED_NAME = "column"
+"""The column that says which column a melted row came from."""
 _MAY_HAVE_SEVERAL = ("value", "x", "replaces", "time", "event_id")
 
 
@@ -46,17 +48,22 @@ class NamePattern:
 class Mapping:
     """The columns of each field. Once any field is mapped only mapped columns bind, besides `value` and `name`."""
 
-    def __init__(self, mapped: dict[str, str], name: str | None) -> None:
+    def __init__(self, mapped: dict[str, str], name: str | None, melt: str | None) -> None:
         self.mapped = mapped
+        self.melt = [] if melt is None else _split(melt)
         self.columns = {"value": "value"} | mapped if mapped else {field: field for field in FIELDS}
         self.parts = {
             field: _split(text) if field in _MAY_HAVE_SEVERAL else [text] for field, text in self.columns.items()
         }
         self.pattern = None if name is None else NamePattern(name)
         self.name_columns = self.pattern.columns if self.pattern else ["name"]
-        self.sought = {*self.columns.values(), *self.name_columns}.union(*self.parts.values())
+        self.sought = {*self.columns.values(), *self.name_columns, *self.melt}.union(*self.parts.values())
         self.folded = {fold(column) for column in self.sought}
         self.field_of = {column: field for field, column in self.columns.items()}
+        self._values = {*map(fold, self.melt or [self.columns["value"], *self.parts["value"][:1]])}
+
+    def has_value_among(self, columns: Iterable[str]) -> bool:
+        return not self._values.isdisjoint(map(fold, columns))
 
 
 def only_match(sought: str, present: Iterable[str]) -> str | None:
@@ -68,6 +75,6 @@ def only_match(sought: str, present: Iterable[str]) -> str | None:
 
 def _split(text: str) -> list[str]:
     try:
-        return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))]
+        return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))] or [text]
     except csv.Error:
         return [text]

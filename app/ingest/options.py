@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from app.ingest.mapping import FIELDS, Mapping, NamePattern
 
@@ -41,6 +41,12 @@ class ReadOptions(BaseModel):
     event_id: _Text | None = Field(None, description="The column, or columns, by which a repeated row is known.")
     offset_column: _Text | None = Field(None, description="The column that holds each row's place in its source.")
     rows: _Text | None = Field(None, description="The dotted path to the rows inside a JSON wrapper, such as metrics.")
+    sheet: _Text | None = Field(None, description="The sheet of a workbook, where several have the columns.")
+    melt: _Text | None = Field(
+        None,
+        description="Columns that each give a row, separated by commas, or * for all that hold values. In name=, "
+        "{column} stands for the column's name.",
+    )
     name: _Text | None = Field(None, description="Builds each row's estimator name from columns, as in temp.{sensor}.")
     timezone: _Text | None = Field(
         None, description="The zone of times that state none, such as Europe/Berlin or -05:00. UTC by default."
@@ -58,10 +64,10 @@ class ReadOptions(BaseModel):
         None, description="What separates the cells of a CSV. Found from the header by default."
     )
     header_row: int | None = Field(
-        None, ge=1, le=1000, description="The line of a CSV, from 1, that names the columns. Found by default."
+        None, ge=0, le=1000, description="The line of a CSV, from 1, that names the columns, or 0 if none does."
     )
     totals: Literal["keep", "drop"] | None = Field(
-        None, description="Whether a last CSV row labelled Total is data, where that cannot be told."
+        None, description="Whether rows such as a last Total or Average are data, where that cannot be told."
     )
     encoding: _Text | None = Field(None, description="The text's encoding, such as cp1252 or utf-16. UTF-8 by default.")
 
@@ -77,11 +83,17 @@ class ReadOptions(BaseModel):
     @cached_property
     def mapping(self) -> Mapping:
         given = {field: getattr(self, "offset_column" if field == "offset" else field) for field in FIELDS}
-        return Mapping({field: column for field, column in given.items() if column is not None}, self.name)
+        return Mapping({field: column for field, column in given.items() if column is not None}, self.name, self.melt)
 
     @cached_property
     def zone(self) -> tzinfo:
-        return UTC if self.timezone is None else _find_zone(self.timezone)
+        return UTC if self.timezone is None else find_zone(self.timezone)
+
+    @model_validator(mode="after")
+    def _has_one_source_of_values(self) -> Self:
+        if self.melt is not None and self.value is not None:
+            raise ValueError("give either value= or melt=, which names the columns of values itself")
+        return self
 
     @field_validator("decimal", "delimiter", mode="before")
     @classmethod
@@ -99,7 +111,7 @@ class ReadOptions(BaseModel):
     @classmethod
     def _check_timezone(cls, timezone: str | None) -> str | None:
         if timezone is not None:
-            _find_zone(timezone)
+            find_zone(timezone)
         return timezone
 
     @field_validator("encoding")
@@ -113,7 +125,7 @@ class ReadOptions(BaseModel):
         raise ValueError("not a known encoding: use a name such as utf-8, utf-16, cp1252 or latin-1")
 
 
-def _find_zone(name: str) -> tzinfo:
+def find_zone(name: str) -> tzinfo:
     if name.upper() in ("UTC", "Z"):
         return UTC
     try:

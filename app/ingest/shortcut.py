@@ -11,7 +11,8 @@ from app.ingest.limits import MAX_IGNORED_LISTED, MAX_ROWS
 from app.ingest.mapping import fold
 from app.ingest.naming import as_name_part, build_name
 from app.ingest.options import ReadOptions
-from app.ingest.times import is_self_evident, read_time
+from app.ingest.time_format import is_self_evident, states_format
+from app.ingest.times import read_time
 from estimators.inputs.fields import Number
 from estimators.inputs.rows import Column, Rows
 
@@ -65,7 +66,7 @@ def _read_row(document: dict[str, Any], options: ReadOptions, name: str | None, 
     event_ids = tags = None
     try:
         if "time" in fields:
-            if not is_self_evident(cell := fields["time"][0]):
+            if not is_self_evident(cell := fields["time"][0]) or states_format(mapping.columns["time"]):
                 return None
             fields["time"][0] = read_time(cell, options, now, None)
         if "event_id" in fields:

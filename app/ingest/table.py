@@ -1,29 +1,41 @@
 """What every format is read into: named columns, and the rows found to be bad."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from app.errors import BadInput
 from app.ingest.limits import MAX_BAD_ROWS, MAX_ROWS, check_limit
 from app.ingest.mapping import Mapping
 from app.ingest.messages import no_column
+from app.ingest.options import DecimalMark
 from estimators.errors import BadRow
+from estimators.inputs.rows import Indices
 
 if TYPE_CHECKING:
     from app.ingest.text_cells import TextCells
 
-Cells: TypeAlias = "list[Any] | TextCells"
+Cells: TypeAlias = "list[Any] | NDArray[Any] | TextCells"
 
 
 class Table(ABC):
     has_header: ClassVar[bool] = True
     """Whether the columns are declared, so that one that is absent is not merely unused by these rows."""
+    preamble = ""
+    """The text above the header."""
 
     def __init__(self, count: int) -> None:
         check_limit(count, MAX_ROWS, "rows")
         self.count = count
         self.rejected: dict[int, BadRow] = {}
+        self.notes: list[str] = []
+        """What was left out or assumed, for the sender to read."""
+        self.settled: dict[str, Any] = {}
+        """The options that these rows showed, which hold for the rest of their file."""
 
     @abstractmethod
     def find(self, column: str) -> "Cells | None":
@@ -47,6 +59,14 @@ class Table(ABC):
         parts, whole = mapping.parts[field], mapping.columns[field]
         return [whole] if len(parts) > 1 and self.find(whole) is not None else parts
 
+    def heading(self, column: str) -> str:
+        """A column's name, with any unit that is written under it."""
+        return column
+
+    def decimal_mark(self) -> DecimalMark | None:
+        """The decimal mark of the numbers that are written as text, if they show one."""
+        return None
+
     def reject(self, row: int, field: str, reason: str) -> None:
         if row not in self.rejected:
             self.rejected[row] = BadRow(field, reason, row)
@@ -56,4 +76,23 @@ class Table(ABC):
 
 
 def as_list(cells: Cells) -> list[Any]:
-    return cells if isinstance(cells, list) else cells.labels()
+    if isinstance(cells, list):
+        return cells
+    return list(cells.tolist()) if isinstance(cells, np.ndarray) else cells.labels()
+
+
+def take_cells(cells: Cells, rows: Indices) -> Cells:
+    return [cells[row] for row in rows.tolist()] if isinstance(cells, list) else cells[rows]
+
+
+def head(cells: Cells, count: int) -> list[Any]:
+    return as_list(cells[:count]) if isinstance(cells, list | np.ndarray) else cells.head(count)
+
+
+def concatenate(columns: Sequence[Any]) -> Cells:
+    """Several columns' cells, one column after another."""
+    first = columns[0]
+    if isinstance(first, list) or len({(type(cells), getattr(cells, "dtype", None)) for cells in columns}) > 1:
+        return list(chain.from_iterable(map(as_list, columns)))
+    joined: Cells = np.concatenate(columns) if isinstance(first, np.ndarray) else first.followed_by(columns[1:])
+    return joined

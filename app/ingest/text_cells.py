@@ -1,9 +1,9 @@
 """A column of text, converted once as a whole and then shared by all its slices."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from app.errors import BadInput, TooLarge
 from app.ingest.json.text import parse_json
 from app.ingest.messages import show
-from app.ingest.numerals import holds, to_floats
+from app.ingest.numerals import holds, split_units, to_floats
 from app.ingest.options import DecimalMark
 from estimators.inputs.rows import BOOLEANS, GAPS, BadCell, Indices, Selection, TextColumn
 
@@ -27,15 +27,24 @@ _WORDS: dict[str, Any] = {
 _ISO_TYPES = [pa.timestamp(unit, zone) for zone in ("UTC", None) for unit in ("us", "ns")]
 
 
+class _Numbers(NamedTuple):
+    cells: NDArray[Any]
+    """Floats, booleans or, where those mix or some cells are neither, objects."""
+    is_odd: NDArray[np.bool_] | None = None
+    """Which of the objects are not floats."""
+    units: NDArray[np.intp] | None = None
+    """Where any cell has a unit: 0 for a gap or a bare zero, 1 for another bare number, and a code for each unit."""
+
+
 class _Whole:
     """The conversions of a whole column, each made when first asked for."""
 
     def __init__(self, texts: pa.Array, decimal_mark: Callable[[], DecimalMark]) -> None:
         self.texts = texts
         self.rows = np.arange(len(texts))
-        self._decimal_mark = decimal_mark
+        self.decimal_mark = decimal_mark
         self._floats: NDArray[np.float64] | None = None
-        self._numbers: tuple[NDArray[Any], NDArray[np.bool_] | None] | None = None
+        self._numbers: _Numbers | None = None
         self._labels: NDArray[np.object_] | None = None
 
     def floats(self) -> NDArray[np.float64]:
@@ -43,8 +52,7 @@ class _Whole:
             self._floats = to_floats(self.texts, self._mark())
         return self._floats
 
-    def numbers(self) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-        """An array of floats or booleans; or of objects, with a mask of those that are not floats."""
+    def numbers(self) -> _Numbers:
         if self._numbers is None:
             self._numbers = self._read_numbers()
         return self._numbers
@@ -56,26 +64,39 @@ class _Whole:
         return self._labels
 
     def _mark(self) -> DecimalMark:
-        return self._decimal_mark() if holds(self.texts, ".,") else "point"
+        return self.decimal_mark() if holds(self.texts, ".,") else "point"
 
-    def _read_numbers(self) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    def _read_numbers(self) -> _Numbers:
         floats = self.floats()
         others = np.flatnonzero(np.isnan(floats))
         if not len(others):
-            return floats, None
-        texts, codes = _factorize(self.texts.take(others))
-        mark = self._mark()
-        meanings = [_meaning(text, mark) for text in texts]
+            return _Numbers(floats)
+        distinct = self.texts.take(others).dictionary_encode(null_encoding="encode")
+        texts, codes, mark = distinct.dictionary, distinct.indices.to_numpy(), self._mark()
+        units = None
+        if holds(texts, "0123456789"):
+            numerals, unit_texts = split_units(texts)
+            amounts = to_floats(numerals, mark)
+            if (has_unit := ~np.isnan(amounts)).any():
+                floats, units = floats.copy(), np.where(np.isnan(floats) | (floats == 0), 0, 1)
+                floats[others] = amounts[codes]
+                units[others] = np.where(has_unit, _factorize(unit_texts)[1] + 2, 0)[codes]
+                others = others[~has_unit[codes]]
+                if not len(others):
+                    return _Numbers(floats, None, units)
+                distinct = self.texts.take(others).dictionary_encode(null_encoding="encode")
+                texts, codes = distinct.dictionary, distinct.indices.to_numpy()
+        meanings = [_meaning(text or "", mark) for text in texts.to_pylist()]
         types = set(map(type, meanings))
         if types == {bool} and len(others) == len(floats):
-            return np.array(meanings)[codes], None
+            return _Numbers(np.array(meanings)[codes])
         cells = floats.astype(np.float64 if types == {float} else object)
         cells[others] = np.fromiter(meanings, cells.dtype)[codes]
         if types == {float}:
-            return cells, None
+            return _Numbers(cells, None, units)
         is_odd = np.zeros(len(cells), bool)
         is_odd[others] = np.array([type(meaning) is not float for meaning in meanings])[codes]
-        return cells, is_odd
+        return _Numbers(cells, is_odd, units)
 
 
 class TextCells(TextColumn):
@@ -100,9 +121,18 @@ class TextCells(TextColumn):
     def __getitem__(self, selection: Selection) -> Self:
         return type(self)(self._whole, self._rows[selection])
 
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        whole = _Whole(pa.concat_arrays([cells.texts for cells in (self, *others)]), self._whole.decimal_mark)
+        return type(self)(whole, whole.rows)
+
     def numbers(self) -> NDArray[Any] | list[Any]:
-        whole, is_odd = self._whole.numbers()
+        """The cells as a numeric kind takes them. A unit is dropped if all these rows have the same one."""
+        whole, is_odd, units = self._whole.numbers()
         cells = whole[self._rows]
+        if units is not None and np.count_nonzero(np.unique(units := units[self._rows])) > 1:
+            marked = zip(cells.tolist(), self.labels(), (units > 1).tolist(), strict=True)
+            reason = "is not a number, and the other cells do not all have its unit"
+            return [BadCell(f"{show(text)} {reason}") if has_unit else cell for cell, text, has_unit in marked]
         if is_odd is None:
             return cells
         converted: NDArray[Any] | list[Any] = cells.tolist() if is_odd[self._rows].any() else cells.astype(np.float64)
@@ -113,12 +143,16 @@ class TextCells(TextColumn):
         return labels
 
     def floats(self) -> NDArray[np.float64]:
-        """NaN wherever the text is no number."""
+        """The cells as floats, with NaN wherever the text is no number."""
         return self._whole.floats()[self._rows]
 
     @property
     def texts(self) -> pa.Array:
         return self._whole.texts if self._rows is self._whole.rows else self._whole.texts.take(self._rows)
+
+    def head(self, count: int) -> list[str | None]:
+        """The first labels, without converting the rest."""
+        return list(self._whole.texts.take(self._rows[:count]).to_pylist())
 
     def first(self) -> str:
         """The first cell that is not empty, if there is one."""
@@ -130,7 +164,7 @@ class TextCells(TextColumn):
         return _factorize(self.texts)
 
     def factorize_halves(self) -> list[tuple[list[str], Indices]]:
-        """The same for what comes before each cell's first space, and for what comes after."""
+        """Factorizes what comes before each cell's first space, and what comes after."""
         halves = pc.split_pattern(pc.binary_join_element_wise(self.texts, "", " "), " ", max_splits=1)
         return [_factorize(pc.ascii_rtrim_whitespace(pc.list_element(halves, half))) for half in (0, 1)]
 

@@ -1,18 +1,19 @@
 """A column of times as Unix seconds."""
 
-import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.errors import BadInput
-from app.ingest.dates import YEAR_LAST, parse_datetime, settle_order
+from app.ingest.clock_changes import settle_repeated
+from app.ingest.dates import parse_datetime
 from app.ingest.limits import MAX_SECONDS_AHEAD
 from app.ingest.messages import show
-from app.ingest.options import DateOrder, ReadOptions, TimeUnit
+from app.ingest.options import DateOrder, ReadOptions
 from app.ingest.table import Cells, Table, as_list
+from app.ingest.time_format import first_cell, is_numeral, order_of, settle_format, spell_out
 from estimators.inputs.rows import GAPS
 from estimators.pacing import types_of
 
@@ -22,37 +23,65 @@ _PER_SECOND = {None: 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_ONE = (datetime.min - _EPOCH).total_seconds()
 _YEAR_9000 = (datetime(9000, 1, 1) - _EPOCH).total_seconds()
-_EXCEL_1970, _EXCEL_1990, _EXCEL_2050 = 25_569, 32_874, 54_789
-_is_numeral = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", re.ASCII).fullmatch
-_is_compact_date = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])").fullmatch
-_is_long_numeral = re.compile(r"[1-9]\d{8,}(\.\d+)?", re.ASCII).fullmatch
+_EXCEL_1970 = 25_569
 _WORTH_ARROW = 500
 
 
-def read_times(cells: Cells, table: Table, options: ReadOptions, now: float) -> Floats:
-    """Whole columns are converted at once where they can be; what that leaves open or wrong is judged cell by cell."""
-    if not (options.time_unit or time_unit_of(cells, options)) and _are_compact_dates(cells):
-        cells = [cell and f"{cell} 00:00" for cell in as_list(cells)]
-    seconds = _convert_in_bulk(cells, options)
-    open_rows = np.flatnonzero(~((seconds >= _YEAR_ONE) & (seconds <= now + MAX_SECONDS_AHEAD))).tolist()
-    if open_rows:
-        order = options.date_order or date_order_of(cells)
-        items = as_list(cells)
-        for row in open_rows:
-            try:
-                seconds[row] = read_time(items[row], options, now, order)
-            except ValueError as error:
-                table.reject(row, "time", str(error))
+class _CameTwice(ValueError):
+    """A local time in the hour that autumn's change repeats."""
+
+    def __init__(self, reason: str, earlier: float, later: float) -> None:
+        super().__init__(reason)
+        self.readings = earlier, later
+
+
+def read_times(
+    columns: dict[str, Cells], table: Table, options: ReadOptions, now: float, series: Sequence[Any] | None = None
+) -> Floats:
+    """Reads a time column, or a date column and a clock column. Bad rows are rejected, and a gap is `now`.
+
+    Whole columns are converted at once where they can be; what that leaves open or wrong is judged cell by cell.
+    `series` tells apart the rows of different estimators.
+    """
+    cells = next(iter(columns.values()))
+    if len(columns) > 1:
+        rows = zip(*map(as_list, columns.values()), strict=True)
+        cells = [" ".join(str(cell) for cell in row if cell is not None) for row in rows]
+    shown = settle_format(cells, " ".join(map(table.heading, columns)), table, options, now)
+    table.settled |= shown
+    if shown and shown != {"time_unit": "s"}:
+        options = options.but(**shown)
+    if options.date_order == "ymd" and not (options.time_unit or shown.get("time_unit")):
+        cells = list(map(spell_out, as_list(cells))) if is_numeral(first_cell(cells)) else cells
+    seconds = _convert_in_bulk(cells, options, now)
+    is_open = ~((seconds >= _YEAR_ONE) & (seconds <= now + MAX_SECONDS_AHEAD))
+    if not is_open.any():
+        return seconds
+    order, items = options.date_order or order_of(cells, now), as_list(cells)
+    seconds = np.where(is_open, np.nan, seconds)
+    repeated = {}
+    for row in np.flatnonzero(is_open).tolist():
+        try:
+            seconds[row] = read_time(items[row], options, now, order)
+        except _CameTwice as error:
+            repeated[row] = str(error), error.readings
+        except ValueError as error:
+            table.reject(row, "time", str(error))
+    if repeated:
+        settle_repeated(seconds, {row: readings for row, (_, readings) in repeated.items()}, series)
+        for row, (reason, _) in repeated.items():
+            if not seconds[row] <= now + MAX_SECONDS_AHEAD:
+                table.reject(row, "time", reason)
     return seconds
 
 
 def read_time(cell: Any, options: ReadOptions, now: float, order: DateOrder | None) -> float:
-    """One time. Raises ValueError with the reason if it cannot be used."""
+    """Reads one time. Raises ValueError with the reason if it cannot be used."""
     if type(cell) is str:
         cell = cell.strip()
         if cell.lower() in GAPS:
             return now
-        is_unix = cell[4:5] != "-" and _is_numeral(cell) is not None
+        is_unix = cell[4:5] != "-" and is_numeral(cell) is not None
         seconds = _read_number(float(cell), options) if is_unix else _read_date(cell, options.zone, order)
     elif cell is None or cell != cell:
         return now
@@ -67,53 +96,6 @@ def read_time(cell: Any, options: ReadOptions, now: float, order: DateOrder | No
     if seconds < _YEAR_ONE:
         raise ValueError(f"{show(cell)} is before the year 1: check it, and time_unit")
     return seconds
-
-
-def is_self_evident(cell: Any) -> bool:
-    """Whether a time means the same whatever other times stand beside it."""
-    if type(cell) is str:
-        return (cell[4:5] == "-" and cell[:4].isdigit()) or _is_long_numeral(cell) is not None
-    return type(cell) is not int or not 19_000_000 < cell < 21_000_000
-
-
-def starts_with_iso(cells: Cells) -> bool:
-    return is_self_evident(_first(cells))
-
-
-def date_order_of(cells: Cells) -> DateOrder | None:
-    if isinstance(cells, list):
-        return settle_order(cell.strip() for cell in cells if type(cell) is str)
-    return settle_order(cells.extract(YEAR_LAST))
-
-
-def time_unit_of(cells: Cells, options: ReadOptions) -> TimeUnit | None:
-    """Seconds, if the column starts with a number. Refuses numbers that are likelier dates than moments of 1970."""
-    first = _first(cells)
-    if not _is_numeral(first.replace(",", ".")):
-        return None
-    if _are_compact_dates(cells):
-        if options.date_order == "ymd":
-            return None
-        raise BadInput(f"the time {first} is ambiguous: set date_order=ymd for a date, or time_unit=s for a Unix time")
-    if not isinstance(cells, list):
-        days = cells.floats()
-        if not ((days < _EXCEL_1990) | (days > _EXCEL_2050)).any():
-            raise BadInput(
-                f"the time {first} is ambiguous: set time_unit=excel for a spreadsheet's date, or time_unit=s"
-            )
-    return "s"
-
-
-def _first(cells: Cells) -> str:
-    if isinstance(cells, list):
-        return next((str(cell) for cell in cells if type(cell) in (str, int, float)), "")
-    return cells.first()
-
-
-def _are_compact_dates(cells: Cells) -> bool:
-    if not _is_compact_date(_first(cells)):
-        return False
-    return all(_is_compact_date(str(cell)) for cell in as_list(cells) if cell is not None)
 
 
 def _read_number(number: float, options: ReadOptions) -> float:
@@ -139,19 +121,24 @@ def _read_date(text: str, zone: tzinfo, order: DateOrder | None) -> float:
     if zone is UTC:
         return (moment - _EPOCH).total_seconds()
     before, after = _offset(zone, moment), _offset(zone, moment.replace(fold=1))
-    if before != after:
-        what = "came twice" if before > after else "was skipped"
-        raise ValueError(f"{show(text)} {what} in {zone} when the clocks changed: write it with its UTC offset")
-    return (moment - _EPOCH).total_seconds() - before
+    wall = (moment - _EPOCH).total_seconds()
+    remedy = f"in {zone} when the clocks changed: write it with its UTC offset"
+    if before > after:
+        raise _CameTwice(f"{show(text)} came twice {remedy}", wall - before, wall - after)
+    if before < after:
+        raise ValueError(f"{show(text)} was skipped {remedy}")
+    return wall - before
 
 
 def _offset(zone: tzinfo, wall: datetime) -> float:
     return (zone.utcoffset(wall) or timedelta()).total_seconds()
 
 
-def _convert_in_bulk(cells: Cells, options: ReadOptions) -> Floats:
+def _convert_in_bulk(cells: Cells, options: ReadOptions, now: float) -> Floats:
     """Seconds, with NaN where a cell needs a closer look."""
     unsettled = np.full(len(cells), np.nan)
+    if isinstance(cells, np.ndarray):
+        return unsettled if cells.dtype == bool else _from_numbers(cells.astype(np.float64), options)
     if isinstance(cells, list):
         types = types_of(cells) - {type(None)}
         if types <= {int, float}:
@@ -164,13 +151,13 @@ def _convert_in_bulk(cells: Cells, options: ReadOptions) -> Floats:
         from app.ingest.text_cells import TextCells
 
         cells = TextCells.of(cells)
-    if _is_numeral(cells.first().replace(",", ".")):
+    if is_numeral(cells.first().replace(",", ".")):
         return _from_numbers(cells.floats(), options)
     if found := cells.iso_seconds():
         seconds, is_local = found
         return _from_local(seconds, options.zone) if is_local else seconds
     # A long column has few distinct dates, and its clock times are mostly ISO 8601 on their own.
-    order = options.date_order or date_order_of(cells)
+    order = options.date_order or order_of(cells, now)
     (dates, date_of_row), (clocks, clock_of_row) = cells.factorize_halves()
     days = np.array([np.nan if ":" in text else _wall_seconds(text, order) for text in dates])
     of_day = np.array([_wall_seconds(f"1970-01-01 {text}", None) if ":" in text else np.nan for text in clocks])
@@ -183,7 +170,7 @@ def _wall_seconds(text: str, order: DateOrder | None) -> float:
         moment = parse_datetime(text, order)
     except ValueError:
         return np.nan
-    return np.nan if moment.tzinfo or _is_numeral(text) else (moment - _EPOCH).total_seconds()
+    return np.nan if moment.tzinfo or is_numeral(text) else (moment - _EPOCH).total_seconds()
 
 
 def _from_numbers(numbers: Floats, options: ReadOptions) -> Floats:
@@ -194,7 +181,7 @@ def _from_numbers(numbers: Floats, options: ReadOptions) -> Floats:
 
 
 def _from_local(wall: Floats, zone: tzinfo) -> Floats:
-    """Looks the offset up once for each hour; hours in which it changes are left as NaN."""
+    """Local seconds as Unix seconds. The offset is looked up once an hour, and hours in which it changes are NaN."""
     if zone is UTC:
         return wall
     hours, hour_of_row = np.unique(wall // 3600, return_inverse=True)

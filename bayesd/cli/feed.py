@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -15,7 +15,7 @@ from bayesd.cli.reading import account, reader_options, target_of
 from bayesd.cli.text import inert, say, say_json
 
 if TYPE_CHECKING:
-    from app.ingest import Chunk, Format
+    from app.ingest import Format
     from bayesd.client import Client
     from bayesd.feeding.feed import Feed
 
@@ -43,18 +43,19 @@ def feed(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Count the rows of CSV, JSON or JSON Lines files, perhaps gzipped, or of standard input.
+    """Count the rows of CSV, JSON, JSON Lines, Parquet, Arrow or .xlsx files, or of standard input.
 
     NAME is an estimator, or a pattern such as 'temp.{sensor}' that builds a name from each row's columns.
 
-    A file can be fed again at any time: after an interruption, after it has grown, or after a bad row is mended.
-    Rows that were counted are skipped. Standard input needs --source for that.
+    A file can be fed again at any time: after an interruption, after it has grown or rolled on, or after a bad row
+    is mended. Rows that were counted are skipped. Standard input needs --source for that.
 
     A bad row stops the feed, and the rows before it are counted.
 
     \b
     bayesd feed oven readings.csv --value temp --time timestamp
     bayesd feed 'temp.{sensor}' readings.csv --value temp
+    bayesd feed 'temp.{column}' rooms.xlsx --melt '*' --time date
     cat readings.csv | bayesd feed oven --value temp --source readings-2024
     """
     if source is not None and (len(files) > 1 or not 0 < len(source) <= _MAX_SOURCE_LENGTH):
@@ -92,7 +93,7 @@ def _run(feeding: "Feed", path: Path | None, label: str, form: "Format | None", 
 
     try:
         opened = open(path or sys.stdin.fileno(), "rb", LOOKAHEAD_BYTES, closefd=bool(path))  # noqa: SIM115
-        with opened as file, _progress(label, os.fstat(file.fileno()).st_size or None) as advance:
+        with opened as file, _progress(label, file) as advance:
             assert isinstance(file, BufferedReader)
             feeding.run(file, path, form, source, advance)
     except (BayesdError, ServiceError, OSError, sqlite3.Error) as error:
@@ -117,8 +118,8 @@ def _report(feeding: "Feed", label: str) -> None:
 
     counts = feeding.counts
     say(f"{label}: {account(counts)}." + (f" Not used: {', '.join(counts['ignored'])}." if counts["ignored"] else ""))
-    if feeding.replaces_a_file:
-        say("Other rows were fed from this path before, so this is taken as a new file.", err=True)
+    for note in counts.get("notes", ()):
+        say(in_flags(f"Note: {note}."), err=True)
     for bad in counts["rejected"][:_REJECTED_SAID]:
         say(in_flags(f"Rejected row {bad['row'] + 1:,}, {bad['field']}: {bad['reason']}"), err=True)
     if (more := count_rejected(counts) - _REJECTED_SAID) > 0:
@@ -126,7 +127,7 @@ def _report(feeding: "Feed", label: str) -> None:
 
 
 @contextmanager
-def _progress(label: str, size: int | None) -> "Iterator[Callable[[Chunk], None]]":
+def _progress(label: str, file: BinaryIO) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -136,5 +137,6 @@ def _progress(label: str, size: int | None) -> "Iterator[Callable[[Chunk], None]
     parts = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
     parts += [progress.TaskProgressColumn(), progress.TextColumn("{task.fields[rows]:,} rows")]
     with progress.Progress(*parts, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True) as bar:
+        size = os.fstat(file.fileno()).st_size or None
         task = bar.add_task(inert(label), total=size, rows=0)
-        yield lambda chunk: bar.update(task, completed=chunk.bytes_read, rows=chunk.first_row + chunk.count)
+        yield lambda rows: bar.update(task, completed=size and os.lseek(file.fileno(), 0, os.SEEK_CUR), rows=rows)

@@ -21,13 +21,15 @@ _OPTIONS = [
     ("--replaces", "COLUMNS", "The earlier value that a row corrects."),
     ("--event-id", "COLUMNS", "Rows with the same id count once."),
     ("--rows", "PATH", "Where the rows are inside a JSON wrapper."),
+    ("--sheet", "NAME", "The sheet of a workbook, where several have the columns."),
+    ("--melt", "COLUMNS", "Each of these columns, or with '*' all, gives a row; {column} in NAME is its name."),
     ("--timezone", "ZONE", "Of times that state none, such as Europe/Berlin.  [default: UTC]"),
     ("--time-unit", "UNIT", "Of numeric times: s, ms, us, ns or excel.  [default: s]"),
     ("--date-order", "ORDER", "dmy, mdy or ymd, for dates such as 01/02/2024."),
     ("--decimal", "MARK", "point or comma, for numbers such as 1,234."),
     ("--delimiter", "NAME", "comma, semicolon, tab, pipe or space."),
-    ("--header-row", "LINE", "The line of a CSV, from 1, that names the columns."),
-    ("--totals", "ACTION", "keep or drop a last row labelled Total."),
+    ("--header-row", "LINE", "The line of a CSV, from 1, that names the columns; 0 if none does."),
+    ("--totals", "ACTION", "keep or drop rows such as a last Total or Average."),
     ("--encoding", "NAME", "Such as cp1252 or utf-16.  [default: utf-8]"),
 ]
 
@@ -35,7 +37,7 @@ _OPTIONS = [
 def reader_options(command: Callable[..., None]) -> Callable[..., None]:
     for flag, metavar, description in reversed(_OPTIONS):
         command = click.option(flag, metavar=metavar, help=description)(command)
-    formats = click.Choice(["csv", "json", "ndjson"])
+    formats = click.Choice(["csv", "json", "ndjson", "parquet", "arrow", "xlsx"])
     return click.option("--format", "form", type=formats, help="[default: as it appears to be]")(command)
 
 
@@ -49,7 +51,7 @@ def target_of(name: str, options: dict[str, Any]) -> "Target":
         return Target(name, options)
     except ValidationError as invalid:
         fault = invalid.errors()[0]
-        option = str(fault["loc"][0]).replace("_", "-")
+        option = str(fault["loc"][0] if fault["loc"] else "melt").replace("_", "-")
         hint = "NAME" if option == "name" else f"--{option}"
         raise click.BadParameter(fault["msg"].removeprefix("Value error, "), param_hint=hint) from None
     except BadInput as bad:

@@ -14,7 +14,7 @@ def count_rejected(counts: Counts) -> int:
 
 
 def add_counts(total: Counts, part: Counts, first_row: int) -> None:
-    """`first_row` is the number in the whole input of the part's row 0."""
+    """Adds a part's reply to the total. `first_row` is the number in the whole input of the part's row 0."""
     rejected = count_rejected(total) + count_rejected(part)
     for field in ("accepted", "duplicates", "missing", "out_of_range"):
         total[field] += part[field]
@@ -23,6 +23,8 @@ def add_counts(total: Counts, part: Counts, first_row: int) -> None:
     if rejected > len(total["rejected"]):
         total["rejected_total"] = rejected
     total["ignored"] = list(dict.fromkeys(total["ignored"] + part["ignored"]))[:MAX_REJECTED_LISTED]
+    if part.get("notes"):
+        total["notes"] = list(dict.fromkeys(total.get("notes", []) + part["notes"]))[:MAX_REJECTED_LISTED]
     if "n" in part:
         total["n"] = part["n"]
     if "scores" in part:

@@ -4,7 +4,7 @@ The service builds replies without them, and tests hold the two together. This m
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot read the standard one.
 
@@ -163,6 +163,26 @@ class Score(Shape):
     """Of a `time_series`: whether the row opens an incident."""
 
 
+class FoundColumn(Shape):
+    name: str
+    looks_like: Literal["time", "clock", "id", "number", "text", "empty"]
+
+
+class Preview(Shape):
+    """What the reader found in a body."""
+
+    columns: list[FoundColumn]
+    """The first 200."""
+    rows: list[list[str | None]]
+    """The first 10, with a cell for each column."""
+    count: int
+    """All its rows."""
+    time: list[str]
+    """The likeliest column of times, and then that of clock times if it has one."""
+    value: str | None
+    """The likeliest column of values."""
+
+
 class Counts(Shape):
     accepted: Annotated[int, Example(3)]
     duplicates: int
@@ -174,6 +194,10 @@ class Counts(Shape):
     """Only where more were rejected than are listed."""
     ignored: list[str]
     """Columns that were not used."""
+    notes: NotRequired[list[str]]
+    """What the reader left out or assumed, such as a table without the mapped columns."""
+    preview: NotRequired[Preview]
+    """With `dry_run=true`."""
     n: NotRequired[Annotated[int, Example(3)]]
     """Only in a reply for one estimator."""
     scores: NotRequired[list[Score]]

@@ -1,83 +1,170 @@
 """What was fed from this account. The service knows how many rows of a source it has; this knows which they were."""
 
+import json
 import sqlite3
-from hashlib import sha256
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
+from msgspec import Struct, structs
 from platformdirs import user_state_path
 
-_HEAD_BYTES = 2**16
+from bayesd.feeding.keys import KEY, Keys
+from estimators.inputs.rows import Indices
+
+_PATHS_KEPT = 20
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS sources (
+    scope, name, address, paths, clock, rows, answered, first, last, opening, UNIQUE (scope, name)
+);
+CREATE TABLE IF NOT EXISTS blocks (scope, name, start, first, last, keys, UNIQUE (scope, name, start));
+CREATE TABLE IF NOT EXISTS feeds (scope, address, source, path, rows, length, digest, digest_of_head);
+"""
 
 
-class Trace:
-    """A digest of the rows read so far, and of their beginning."""
+class Source(Struct):
+    """A log of rows, to which each version of a file adds its new ones. A row's offset is its place in the log."""
 
-    def __init__(self) -> None:
-        self.length = 0
-        self.head = b""
-        self._hash = sha256()
-
-    def after(self, text: bytes) -> Self:
-        longer = type(self)()
-        longer.length, longer.head = self.length + len(text), self.head + text[: _HEAD_BYTES - len(self.head)]
-        longer._hash = self._hash.copy()
-        longer._hash.update(text)
-        return longer
-
-    @property
-    def digest(self) -> bytes:
-        return self._hash.digest()
-
-    def digest_of_head(self, length: int = _HEAD_BYTES) -> bytes:
-        return sha256(self.head[:length]).digest()
+    name: str
+    address: str
+    paths: list[str]
+    """The latest last."""
+    clock: str | None = None
+    """How its times were read, or None if its rows have places for times."""
+    rows: int = 0
+    """All that the service may have counted."""
+    answered: int = 0
+    """The first so many, for which it has answered."""
+    first: int = 0
+    last: int = 0
+    opening: bytes = b""
+    """The keys of its first rows, without their times."""
 
 
-class Entry(NamedTuple):
-    """Covers every row that the service may have counted from the source."""
+class EarlierFeed(NamedTuple):
+    """A file that release 0.1 fed. It kept digests of the text, and sent each row under its number."""
 
     source: str
     path: str
     rows: int
     length: int
-    digest: bytes
     digest_of_head: bytes
-    sample: bytes
-    is_finished: bool
+
+
+def opening_of(keys: Keys) -> bytes:
+    return keys["name"][:4].tobytes() + keys["value"][:4].tobytes()
 
 
 class Journal:
-    """The entries of one target and mapping, at any address: one service may have several."""
+    """The sources of one target and mapping, at any address: one service may have several.
+
+    One feed at a time has it open, since two that added to one source would give different rows the same offsets.
+    """
 
     def __init__(self, scope: str, address: str) -> None:
-        self._scope, self._address = scope, address
-        path = user_state_path("bayesd", ensure_exists=True) / "feeds.db"
-        path.touch(0o600)
-        self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._scope, self.address = scope, address
+        folder = user_state_path("bayesd", ensure_exists=True)
+        (folder / "feeds.db").touch(0o600)
+        self._lock = sqlite3.connect(folder / f"{scope}.lock", timeout=0.5, isolation_level=None)
+        self._database = sqlite3.connect(folder / "feeds.db", timeout=30)
         try:
-            # An entry that a power cut took back would let its rows count again.
+            while not self._lock.in_transaction:
+                try:
+                    self._lock.execute("BEGIN EXCLUSIVE")
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                        raise
+            # Rows that a power cut took back would count again.
             self._database.execute("PRAGMA synchronous = EXTRA")
-            columns = ", ".join(["scope", "address", *Entry._fields])
-            self._database.execute(f"CREATE TABLE IF NOT EXISTS feeds ({columns}, UNIQUE (scope, source))")
-        except sqlite3.Error:
+            self._database.executescript(_SCHEMA)
+        except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         self._database.close()
+        self._lock.close()
 
-    def entries(self) -> list[Entry]:
-        """Newest first."""
-        found = self._database.execute("SELECT * FROM feeds WHERE scope = ? ORDER BY rowid DESC", [self._scope])
-        return [Entry(*row[2:]) for row in found]
+    def sources(self) -> list[Source]:
+        """All of them, the latest first."""
+        found = self._database.execute("SELECT * FROM sources WHERE scope = ? ORDER BY rowid DESC", [self._scope])
+        return [Source(name, address, json.loads(paths), *rest) for _, name, address, paths, *rest in found]
 
-    def put(self, entry: Entry) -> None:
-        cells = [self._scope, self._address, *entry]
-        self._database.execute(f"REPLACE INTO feeds VALUES ({', '.join('?' * len(cells))})", cells)
+    def earlier_feeds(self) -> list[EarlierFeed]:
+        statement = f"SELECT {', '.join(EarlierFeed._fields)} FROM feeds WHERE scope = ? ORDER BY rowid DESC"
+        return [EarlierFeed(*row) for row in self._database.execute(statement, [self._scope])]
 
-    def forget_all_but(self, source: str) -> None:
-        """Of what was sent to this address only, since an empty service elsewhere says nothing about the rest."""
-        statement = "DELETE FROM feeds WHERE scope = ? AND address = ? AND source != ?"
-        self._database.execute(statement, [self._scope, self._address, source])
+    def keys(self, source: Source, first: int = -(2**62), last: int = 2**62) -> tuple[Keys, Indices]:
+        """The source's rows between two times, and some more, with their offsets."""
+        blocks = list(self._blocks(source, "last >= ? AND first <= ?", first, last))
+        offsets = [np.arange(start, start + len(keys)) for start, keys in blocks]
+        return np.concatenate([np.empty(0, KEY), *(keys for _, keys in blocks)]), np.concatenate(
+            [np.arange(0), *offsets]
+        )
 
-    def remove(self, source: str) -> None:
-        self._database.execute("DELETE FROM feeds WHERE scope = ? AND source = ?", [self._scope, source])
+    def append(self, source: Source, keys: Keys) -> None:
+        """Call it before the rows are sent, so that the journal holds even if the process is killed."""
+        with self._changing(source):
+            self._put_block(source, source.rows, keys)
+            source.rows += len(keys)
+
+    def amend(self, source: Source, offsets: Indices, keys: Keys) -> None:
+        """Replaces the keys of some rows."""
+        with self._changing(source):
+            for start, block in list(self._blocks(source, "start <= ?", int(offsets.max()))):
+                if (is_here := (offsets >= start) & (offsets < start + len(block))).any():
+                    block = block.copy()
+                    block[offsets[is_here] - start] = keys[is_here]
+                    self._put_block(source, start, block)
+
+    def cut(self, source: Source, rows: int) -> None:
+        """Forgets the rows from this offset on, which the service refused, and notes that it answered for the rest."""
+        with self._changing(source):
+            for start, block in list(self._blocks(source, "start + length(keys) / ? > ?", KEY.itemsize, rows)):
+                self._put_block(source, start, block[: max(rows - start, 0)])
+            source.rows = source.answered = rows
+
+    def note_path(self, source: Source, path: str) -> None:
+        source.paths = [*(each for each in source.paths if each != path), path][-_PATHS_KEPT:]
+        source.address = self.address
+        if source.rows:
+            with self._changing(source):
+                pass
+
+    def forget_all_but(self, kept: str | None) -> None:
+        """Forgets what was sent to this address only, since an empty service says nothing about another."""
+        chosen, cells = "scope = ? AND address = ? AND {} IS NOT ?", [self._scope, self.address, kept]
+        with self._database as database:
+            names = f"SELECT name FROM sources WHERE {chosen.format('name')}"
+            database.execute(f"DELETE FROM blocks WHERE scope = ? AND name IN ({names})", [self._scope, *cells])
+            database.execute(f"DELETE FROM sources WHERE {chosen.format('name')}", cells)
+            database.execute(f"DELETE FROM feeds WHERE {chosen.format('source')}", cells)
+
+    def _blocks(self, source: Source, condition: str, *cells: int) -> Iterator[tuple[int, Keys]]:
+        statement = f"SELECT start, keys FROM blocks WHERE scope = ? AND name = ? AND {condition} ORDER BY start"
+        for start, data in self._database.execute(statement, [self._scope, source.name, *cells]):
+            yield start, np.frombuffer(data, KEY)
+
+    def _put_block(self, source: Source, start: int, keys: Keys) -> None:
+        place = [self._scope, source.name, start]
+        self._database.execute("DELETE FROM blocks WHERE scope = ? AND name = ? AND start = ?", place)
+        if len(keys):
+            span = int(keys["time"].min()), int(keys["time"].max())
+            self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)", [*place, *span, keys.tobytes()])
+            if not start:
+                source.opening = opening_of(keys)
+
+    @contextmanager
+    def _changing(self, source: Source) -> Iterator[None]:
+        """One transaction, which ends by storing the source as it then is."""
+        place = [self._scope, source.name]
+        with self._database as database:
+            yield
+            span = "SELECT min(first), max(last) FROM blocks WHERE scope = ? AND name = ?"
+            source.first, source.last = database.execute(span, place).fetchone()
+            database.execute("DELETE FROM sources WHERE scope = ? AND name = ?", place)
+            if source.rows:
+                cells = [self._scope, *structs.astuple(source)]
+                cells[3] = json.dumps(source.paths)
+                database.execute(f"INSERT INTO sources VALUES ({', '.join('?' * len(cells))})", cells)

@@ -7,14 +7,18 @@ import signal
 import subprocess
 import sys
 from contextlib import closing, suppress
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from app.ingest.csv import header
 from bayesd import Client
 from bayesd.feeding import feed
 from bayesd.feeding.journal import Journal
+from bayesd.targets import Target, brief
 from tests.client.fixtures import count_and_mean
 from tests.servers import Bayesd, wait_until
 from tests.support import fresh
@@ -39,8 +43,9 @@ def save(file, values):
 
 @pytest.fixture(params=[2**20, 150])
 def any_chunks(request, monkeypatch):
-    monkeypatch.setattr(feed, "CHUNK_BYTES", request.param)
-    monkeypatch.setattr(feed, "_PATTERN_CHUNK_BYTES", 4 * request.param)
+    monkeypatch.setattr(feed, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(feed, "_PATTERN_CHUNK_ROWS", request.param)
+    monkeypatch.setattr(header, "HEAD_LENGTH", request.param)
 
 
 @pytest.mark.parametrize("file", FORMS)
@@ -101,10 +106,10 @@ def test_the_earliest_bad_row_is_the_one_that_stops_it(bayesd, client, prefix):
     assert "Rejected row 3, value" in skipping.stderr and "Rejected row 5, row" in skipping.stderr
 
 
-def test_a_line_of_several_rows_is_counted_whole_or_not_at_all(bayesd, client, mean):
+def test_a_line_of_several_rows_is_counted_up_to_its_bad_one(bayesd, client, mean):
     Path("a.jsonl").write_text('{"m": [{"value": 1}, {"value": 2}]}\n{"m": [{"value": 3}, {"value": "warm"}]}\n')
-    assert "Rows 1 to 2 are in" in bayesd("feed", mean, "a.jsonl", "--rows", "m", code=1).stderr
-    assert client.get(mean)["n"] == 2
+    assert "Rows 1 to 3 are in" in bayesd("feed", mean, "a.jsonl", "--rows", "m", code=1).stderr
+    assert client.get(mean)["n"] == 3
 
 
 def test_another_file_at_the_same_path_counts_in_full(bayesd, client, mean):
@@ -129,111 +134,59 @@ def test_naming_the_times_or_the_default_column_does_not_count_a_file_again(baye
     assert client.get(mean)["n"] == 2
 
 
-@pytest.mark.parametrize("file", FORMS)
-@pytest.mark.parametrize("count", [20, 3000])
-def test_a_file_that_is_mended_after_its_feed_finished_does_not_count_twice(bayesd, client, mean, file, count):
-    bayesd("feed", mean, save(file, [0, "warm", *range(2, count)]), "--skip-bad", code=4)
-    assert "may repeat rows" in bayesd("feed", mean, save(file, range(count)), code=1).stderr
-    shutil.move(save(file, [0, *range(2, count)]), f"mended-{file}")
-    assert "may repeat rows" in bayesd("feed", mean, f"mended-{file}", code=1).stderr
-    assert client.get(mean)["n"] == count - 1
+@pytest.mark.parametrize("file", ["a.csv", "rows.json"])
+def test_a_skipped_bad_row_counts_once_it_is_mended(bayesd, client, mean, file):
+    bayesd("feed", mean, save(file, [0, "warm", *range(2, 20)]), "--skip-bad", code=4)
+    for count in (20, 20, 25):
+        bayesd("feed", mean, save(file, range(count)))
+    assert count_and_mean(client, mean) == (25, 12)
 
 
-VERSIONS = {
-    "first row edited": lambda rows: [-1, *rows[1:]],
-    "three rows edited": lambda rows: [-1, *rows[1:3], -2, *rows[4:-1], -3],
-    "edited and grown": lambda rows: [rows[0], -1, *rows[2:], *range(-20, 0)],
-    "row taken out": lambda rows: rows[:4] + rows[5:],
-    "row put in": lambda rows: [*rows[:4], -1, *rows[4:]],
-    "head": lambda rows: rows[:3],
-    "all but the last": lambda rows: rows[:-1],
-    "tail": lambda rows: rows[-6:],
-    "middle": lambda rows: rows[2:-2],
-    "newest first": lambda rows: [*range(-20, 0), *rows],
-    "window moved on": lambda rows: [*rows[-5:], *range(-50, 0)],
-    "sorted": sorted,
-}
+def test_a_changed_last_row_does_not_make_a_file_new(bayesd, client, mean):
+    Path("a.csv").write_text("value\n1\n12")
+    bayesd("feed", mean, "a.csv")
+    Path("a.csv").write_text("value\n1\n12.5\n3\n")
+    assert "row 2 has changed" in bayesd("feed", mean, "a.csv").stderr
+    assert client.get(mean)["n"] == 3
 
 
-@pytest.mark.parametrize(("file", "count"), [*((file, 10) for file in FORMS), ("a.csv", 1000)])
-def test_no_version_of_a_file_counts_its_rows_again(bayesd, client, mean, file, count):
-    rows = np.random.default_rng(0).permutation(10_000)[:count].tolist()
-    bayesd("feed", mean, save(file, rows))
-    for version, change in VERSIONS.items():
-        shutil.move(save(file, change(rows)), f"copy-{file}")
-        message = bayesd("feed", mean, f"copy-{file}", code=1).stderr
-        assert "may repeat rows" in message and "--source NEW-NAME" in message, version
-    assert client.get(mean)["n"] == count
+def test_a_rolling_export_under_new_names_and_in_new_formats(bayesd, client, mean, any_chunks):
+    frame = pd.DataFrame({"at": pd.date_range("2024-01-20", periods=160, freq="h"), "temp": np.arange(160) / 4})
+    frame[:60].to_csv("1.csv", index=False)
+    frame[30:90][::-1].assign(hum=50).to_csv("2.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M")
+    frame[80:120].to_parquet("3.parquet")
+    frame[100:140].to_excel("4.xlsx")
+    frame[130:].to_feather("5.arrow")
+    frame.to_json("6.json", orient="records", date_format="iso")
+    said = bayesd("feed", mean, *sorted(Path().glob("?.*")), "--value", "temp", "--time", "at").stdout
+    assert [line.split()[1] for line in said.splitlines()] == ["60", "30", "30", "20", "20", "0"]
+    assert count_and_mean(client, mean) == (160, 159 / 8)
 
 
-def test_a_piece_from_anywhere_in_a_long_file_does_not_count_again(bayesd, client, mean, long_file):
-    header, *rows = Path(long_file).read_text().splitlines(keepends=True)
-    bayesd("feed", mean, long_file)
-    for piece in (rows[:10], rows[-10:], rows[30_000:33_000]):
-        Path("piece.csv").write_text("".join([header, *piece]))
-        assert "may repeat rows" in bayesd("feed", mean, "piece.csv", code=1).stderr
-    assert client.get(mean)["n"] == len(rows)
+def test_a_wide_file_with_another_table_in_it(bayesd, client, prefix):
+    Path("a.csv").write_text("day,hall,roof\n2024-01-01,20,3\n2024-01-02,22,\n\nroom,area\nhall,12\n")
+    for _ in range(2):
+        said = bayesd("feed", prefix + ".{column}", "a.csv", "--melt", "*", "--time", "day").stderr
+    assert "Note: the table at line 5" in said
+    assert [count_and_mean(client, f"{prefix}.{room}") for room in ("hall", "roof")] == [(2, 21), (1, 3)]
 
 
-def test_timed_rows_are_known_when_filtered_saved_anew_or_appended_to_another_file(bayesd, client, mean):
-    january, february = ([f"2024-{month}-{day},{day % 3}.5\n" for day in range(10, 28)] for month in ("01", "02"))
-
-    def feed_rows(rows, *options, code=0, header="day,value\n"):
-        Path("a.csv").write_text("".join([header, *rows]))
-        return bayesd("feed", mean, "a.csv", *options, code=code).stderr
-
-    feed_rows(january)
-    feed_rows(february)
-    feed_rows(january[1::3], code=1)
-    feed_rows([row.replace(",", ";").replace(".", ",") for row in january], header="day;value\n", code=1)
-    message = feed_rows(january + february, code=1)
-    assert "follows its first 18 rows" in message and client.get(mean)["n"] == 36
-    feed_rows(january + february, "--source", message.split("--source ")[1].strip(" .\n"))
-    assert client.get(mean)["n"] == 54
-
-
-@pytest.mark.parametrize("file", ["a.txt", "a.jsonl", "rows.json", "columns"])
-def test_files_that_share_a_header_and_a_first_row_count_in_full(bayesd, client, mean, file):
-    rng, sizes = np.random.default_rng(0), [2, 2, 3, 3, 10, 10, 500, 500, 2]
-    for size in sizes:
-        bayesd("feed", mean, save(file, [20, *rng.integers(3000, size=size - 1).tolist()]))
-    assert client.get(mean)["n"] == sum(sizes)
+def test_a_file_that_the_first_release_fed_goes_on(bayesd, client, mean):
+    text, target = "value\n1\n2\n", Target(mean, {})
+    client.send(mean, text.encode(), "text/csv", source=f"file:old#{target.mapping_digest}", offset=0)
+    with closing(Journal(brief(mean, target.mapping_digest), "")) as journal, journal._database as database:
+        cells = [journal._scope, str(Path("a.csv").resolve()), len(text), sha256(text.encode()).digest()]
+        database.execute("INSERT INTO feeds VALUES (?, '', 'file:old', ?, 2, ?, '', ?)", cells)
+    Path("a.csv").write_text("value\n1.0\n2.0\n")
+    assert "--source file:old" in bayesd("feed", mean, "a.csv", code=1).stderr
+    for more in ("3\n", "3\n4\n"):
+        Path("a.csv").write_text(text + more)
+        assert "1 row counted" in bayesd("feed", mean, "a.csv").stdout
 
 
 def test_the_journal_is_synced_to_the_disk():
     with closing(Journal("scope", "address")) as journal:
         assert journal._database.execute("PRAGMA synchronous").fetchone() == (3,)
-
-
-@pytest.mark.parametrize(("chance", "least"), [(0.002, 5000), (0.02, 500), (0.2, 100), (0.5, 30)])
-def test_files_of_few_distinct_values_are_not_taken_for_each_other(bayesd, client, mean, chance, least):
-    rng, sizes = np.random.default_rng(0), [least, 3 * least, 5000] * 4
-    for day, size in enumerate(sizes):
-        Path("a.csv").write_text(f"value\n{day}\n" + "".join(f"{each}\n" for each in rng.binomial(1, chance, size)))
-        bayesd("feed", mean, "a.csv")
-    assert client.get(mean)["n"] == sum(sizes) + len(sizes)
-
-
-DAILY_EXPORTS = {
-    "variant": lambda rng: [(variant, value) for variant in "ab" for value in rng.binomial(1, 0.03, rng.poisson(300))],
-    "number": lambda rng: enumerate(rng.binomial(1, 0.05, rng.poisson(500))),
-    "hour": lambda rng: [(f"{hour:02}:00", value) for hour, value in enumerate(rng.poisson(0.5, 24))],
-    "sun": lambda rng: [(f"{hour:02}:00", round(5 * rng.random() * (6 < hour < 19), 2)) for hour in range(24)],
-    "store": lambda rng: [(f"s{store}", value) for store, value in enumerate(rng.poisson(0.3, 50))],
-}
-
-
-@pytest.mark.parametrize("key", DAILY_EXPORTS)
-def test_daily_files_with_the_same_keys_all_count_but_an_edited_one_does_not(bayesd, client, mean, key):
-    rng, count = np.random.default_rng(0), 0
-    for day in range(10):
-        rows = [f"{value},{name}\n" for name, value in DAILY_EXPORTS[key](rng)]
-        Path(f"{day}.csv").write_text("".join([f"value,{key}\n", *rows]))
-        bayesd("feed", mean, f"{day}.csv")
-        count += len(rows)
-    Path("edited.csv").write_text("".join([f"value,{key}\n", *rows[:9], "7,x\n", *rows[10:]]))
-    bayesd("feed", mean, "edited.csv", code=1)
-    assert client.get(mean)["n"] == count
 
 
 @pytest.mark.parametrize(("first", "second"), [([0] * 40, [0] * 55 + [1]), ([3], [3]), ([1, 0, 1], [1, 0, 1, 1])])
@@ -246,46 +199,28 @@ def test_rows_that_another_file_may_share_by_chance_are_not_skipped(bayesd, clie
 
 
 def test_a_reset_makes_it_forget_every_file(bayesd, client, mean):
-    def feed_files(*parts, code=0):
+    def feed_files(*parts):
         files = [shutil.move(save("a.csv", rows), f"{rows[0]}-{len(rows)}.csv") for rows in parts]
-        bayesd("feed", mean, *files, code=code)
+        bayesd("feed", mean, *files)
 
     first, second = list(range(50)), list(range(100, 150))
     feed_files(first, second)
     client.reset(mean)
     feed_files(first + second)
-    feed_files(second, code=1)
+    feed_files(second)
+    assert client.get(mean)["n"] == 100
     client.reset(mean)
     feed_files([*first[:-1], -1], [*second[:-1], -2])
     assert client.get(mean)["n"] == 100
 
 
-def test_a_long_file_that_changed_in_its_middle_needs_a_decision(bayesd, client, mean):
-    values = [1] * 9000
-    bayesd("feed", mean, save("a.csv", values))
-    message = bayesd("feed", mean, save("a.csv", [*values[:-5], 2, *values[:10]]), code=1).stderr
-    assert "skip 9,000 rows" in message and client.get(mean)["n"] == 9000
-    source = message.split("--source ")[2].split()[0]
-    assert "6 rows counted" in bayesd("feed", mean, "a.csv", "--source", source).stdout
-    assert "0 rows counted" in bayesd("feed", mean, "a.csv").stdout
-    assert "9,006 rows counted" in bayesd("feed", mean, "a.csv", "--source", "other").stdout
-    client.reset(mean)
-    assert "9,000 rows counted" in bayesd("feed", mean, save("a.csv", values)).stdout
-
-
-def test_an_unfinished_file_that_was_saved_anew_needs_a_decision(bayesd, client, mean):
-    Path("a.csv").write_text("value\n1.50\nwarm\n")
-    bayesd("feed", mean, "a.csv", code=1)
-    Path("a.csv").write_text("value\n1.5\n2\n")
-    assert "--source" in bayesd("feed", mean, "a.csv", code=1).stderr
-    assert client.get(mean)["n"] == 1
-
-
-def test_a_last_line_that_was_still_being_written_is_not_passed_over(bayesd, mean):
-    Path("a.csv").write_text("value\n1\n12")
+def test_the_source_that_a_question_names_skips_only_the_shared_rows(bayesd, client, mean):
+    for name, days in [("a.csv", range(10, 20)), ("b.csv", range(25, 14, -1))]:
+        Path(name).write_text("day,value\n" + "".join(f"2024-01-{day},0\n" for day in days))
     bayesd("feed", mean, "a.csv")
-    Path("a.csv").write_text("value\n1\n12.5\n3\n")
-    assert "may repeat rows" in bayesd("feed", mean, "a.csv", code=1).stderr
+    source = bayesd("feed", mean, "b.csv", code=1).stderr.split("--source ")[1].split()[0]
+    assert "6 rows counted, 5 skipped" in bayesd("feed", mean, "b.csv", "--source", source).stdout
+    assert "0 rows counted" in bayesd("feed", mean, "b.csv").stdout
 
 
 def test_without_its_journal_it_knows_the_same_file_and_a_long_one_that_grew(bayesd, client, mean):
@@ -349,7 +284,7 @@ def test_rows_that_trickle_in_are_counted_at_once(client, mean):
 
 @pytest.fixture
 def long_file():
-    padding = "x" * (3 * feed.CHUNK_BYTES // 60_000)
+    padding = "x" * (3 * feed.BLOCK_BYTES // 60_000)
     Path("long.csv").write_text("value,padding\n" + "".join(f"{index},{padding}\n" for index in range(60_000)))
     return "long.csv"
 

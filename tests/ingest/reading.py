@@ -13,7 +13,8 @@ CSV = "text/csv"
 NDJSON = "application/x-ndjson"
 
 
-def read(content: Any, content_type: str = "", *, to: str | None = "e", use_offsets: bool = False, **options) -> Body:
+def read(content: Any, content_type: str = "", *, to: str | None = "e", **options) -> Body:
+    settings = {key: options.pop(key) for key in ("use_offsets", "preview", "max_bytes") if key in options}
     if not isinstance(content, str | bytes):
         content = json.dumps(content)
     return read_body(
@@ -22,7 +23,7 @@ def read(content: Any, content_type: str = "", *, to: str | None = "e", use_offs
         options=ReadOptions(**options),
         name=to,
         now=NOW,
-        use_offsets=use_offsets,
+        **settings,
     )
 
 

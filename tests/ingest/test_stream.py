@@ -4,10 +4,14 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from app.errors import BadInput
 from app.ingest import ReadOptions, limits, read_stream
+from app.ingest.csv import header
+from bayesd.feeding.chunks import Chunker
+from bayesd.targets import Target
 from tests.ingest.reading import CSV, NDJSON, flat, read
 from tests.ingest.test_csv import SAVED
 
@@ -15,12 +19,36 @@ TYPES = {"csv": CSV, "ndjson": NDJSON, "json": ""}
 
 
 def streamed(content, form, chunk_bytes, to="e", **options):
+    """The rows as the service reads them from the requests of a feed."""
     rows = []
-    for chunk in read_stream(io.BytesIO(content), form, ReadOptions(**options), chunk_bytes=chunk_bytes):
-        body = read(chunk.body, chunk.content_type, to=to, **chunk.query)
-        assert (chunk.first_row, chunk.count) == (len(rows), body.count)
-        rows += flat(body, chunk.first_row)
-    return rows
+    chunker = Chunker(target := Target(options.pop("name", to), options))
+    for chunk in chunker.chunks(read_stream(io.BytesIO(content), form, target.options, chunk_bytes)):
+        good = np.delete(np.arange(len(chunk)), list(chunk.rejected))
+        rows += [(chunk.first_row + row, bad["field"]) for row, bad in chunk.rejected.items()]
+        if len(good):
+            request, content_type, query = chunk.request(good, None)
+            body = read(request, content_type, to=to, name=target.options.name, **query)
+            rows += [(chunk.first_row + good[row], *rest) for row, *rest in flat(body)]
+    return sorted(rows)
+
+
+@pytest.fixture(autouse=True)
+def _short_head(monkeypatch):
+    """So that small files are read in several blocks."""
+    monkeypatch.setattr(header, "HEAD_LENGTH", 100)
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 40])
+@pytest.mark.parametrize("form", ["wider", "other table", "totals", "loggers"])
+def test_what_follows_the_head_streams_as_it_reads(form, chunk_bytes):
+    start = "time,value\n" + "2024-04-01,0\n" * 8 + "2024-04-02,1.5\n"
+    rest = {
+        "wider": "Week 2\nvalue,hum,time\n2,50,2024-04-03\n",
+        "other table": '\nroom,area\n"a\nb",12\n\ntime,value\n2024-04-03,2\n',
+        "totals": "Subtotal,1.5\n2024-04-03,2\n,3.5\nAverage,0.35\n",
+        "loggers": "time,value\nTS,Deg C\n2024-04-03,2\nEnd of file\n",
+    }[form]
+    assert [row[2] for row in streamed((start + rest).encode(), "csv", chunk_bytes)] == [0] * 8 + [1.5, 2]
 
 
 @pytest.mark.parametrize("chunk_bytes", [1, 7, 30, 1000])
@@ -80,7 +108,7 @@ def test_faults_of_the_file(content, message):
 
 
 def test_chunks_stay_within_the_limits_of_a_body():
-    counts = [chunk.count for chunk in read_stream(io.BytesIO(b"value\n" + b"1\n" * 700_000), "csv", ReadOptions())]
+    counts = [table.count for table in read_stream(io.BytesIO(b"value\n" + b"1\n" * 700_000), "csv", ReadOptions())]
     assert sum(counts) == 700_000 and max(counts) <= limits.MAX_NAMES
 
 
@@ -91,8 +119,7 @@ def test_rows_that_trickle_are_passed_on(form, writes):
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as pipe, ThreadPoolExecutor(1) as pool, os.fdopen(writer, "wb", 0) as sender:
         sender.write(writes[0])
-        chunks = read_stream(pipe, form, ReadOptions())
-        for row, data in enumerate([b"", *writes[1:]]):
+        tables = read_stream(pipe, form, ReadOptions())
+        for data in [b"", *writes[1:]]:
             sender.write(data)
-            chunk = pool.submit(next, chunks).result(timeout=20)
-            assert (chunk.first_row, chunk.count) == (row, 1)
+            assert pool.submit(next, tables).result(timeout=20).count == 1

@@ -111,6 +111,58 @@ def test_local_times_are_right_or_refused(read_times, zone, form):
     start = int(NOON) + 17
     moments = [datetime.fromtimestamp(start + 3500 * step, ZoneInfo(zone)) for step in range(7000)]
     body = read_times([moment.strftime(form) for moment in moments], timezone=zone)
-    clear = [moment for moment in moments if moment.replace(fold=0).utcoffset() == moment.replace(fold=1).utcoffset()]
-    assert cells(body.batches()["e"].rows.time) == [moment.timestamp() for moment in clear]
-    assert len(body.rejected) == len(moments) - len(clear)
+    unclear = set(reasons(body))
+    assert cells(body.batch.rows.time) == [each.timestamp() for row, each in enumerate(moments) if row not in unclear]
+    assert all(moments[row].replace(fold=0).utcoffset() != moments[row].replace(fold=1).utcoffset() for row in unclear)
+
+
+@pytest.mark.parametrize("step", [60, 600, 3600])
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("span", [(-7200, 7200), (-10_800, -1700), (1700, 14_400)], ids=["across", "to", "from"])
+def test_rows_in_order_settle_autumns_repeated_hour(step, direction, span):
+    change = 1_729_990_800
+    times = [change + at for at in range(-14_400, 14_400, step) if span[0] <= at < span[1]][::direction]
+    walls = [datetime.fromtimestamp(time, ZoneInfo("Europe/Berlin")).strftime("%d.%m.%Y %H:%M") for time in times]
+    for template in ("{0},a,1\n", "{0},a,1\n{0},b,2\n"):
+        text = "time,name,value\n" + "".join(map(template.format, walls))
+        assert cells(read(text, CSV, to=None, timezone="Europe/Berlin").batches()["a"].rows.time) == times
+        assert seconds(read(text, CSV, timezone="Europe/Berlin"))[:: template.count("\n")] == times
+
+
+def test_two_digit_years(read_times):
+    for texts in (["24/07/21"], ["24.07.20 21:00", "24.07.21 21:00"], ["10/11/12", "11/11/12"]):
+        with pytest.raises(BadInput, match="date_order"):
+            read_times(texts)
+    assert seconds(read_times(["31/01/24 12:00"])) == [NOON]  # 2031 has not come.
+    assert seconds(read_times(["24/01/20 12:00", "24/01/31 12:00"]))[1] == NOON
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%y %H:%M", "%y-%m-%d %H:%M"])
+def test_readings_that_run_through_midnight_show_the_order(read_times, form):
+    times = [NOON + 2 * 86_400 + 3600 * hour for hour in range(30)]
+    assert seconds(read_times([datetime.fromtimestamp(time, UTC).strftime(form) for time in times])) == times
+
+
+@pytest.mark.parametrize(
+    ("above", "heading", "time"),
+    [
+        ("", "Date Time, GMT-05:00", "2024-01-31 07:00"),
+        ("Time zone: Europe/Berlin\n", "at", "2024-01-31 13:00"),
+        ("Time zone: Europe/Berlin\n", "at (UTC)", "2024-01-31 12:00"),
+        ("", "Date (yy/mm/dd)", "24/01/31 12:00"),
+        ("", "time_ms", int(NOON) * 1000),
+        ("", "at", "2024-01-30 24:00:00 -12:00"),
+    ],
+)
+def test_what_the_file_says_of_its_times(above, heading, time):
+    assert seconds(read(f'{above}"{heading}",value\n{time},1\n', CSV, time=heading)) == [NOON]
+    if not above:
+        assert seconds(read({heading: time, "value": 1}, time=heading)) == [NOON]
+
+
+def test_dates_without_separators_are_not_taken_for_unix_times():
+    assert seconds(read("year,value\n1971,1\n", CSV, time="year")) == [365 * 86_400]
+    for text in ("202401311200", "20240131120000"):
+        with pytest.raises(BadInput, match="date_order=ymd"):
+            read(f"time,value\n{text},1\n", CSV)
+        assert seconds(read(f"time,value\n{text},1\n", CSV, date_order="ymd")) == [NOON]

@@ -3,12 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from app.errors import BadInput
+from app.ingest.csv.cells import has_number, is_word, starts_as_number
 from app.ingest.limits import MAX_COLUMNS, check_limit
 from app.ingest.mapping import Mapping, fold
 from app.ingest.options import DELIMITERS, ReadOptions
@@ -17,18 +19,22 @@ HEAD_LENGTH = 2**18
 _HEAD_LINES = 100
 _SAMPLE_ROWS = 20
 _declared_delimiter = re.compile(r'"?sep=([,;\t| ])"?[,;\t]*\s*', re.IGNORECASE).fullmatch
-_starts_as_number = re.compile(r"\s*[-+−]?[.,]?\d").match
+_starts_as_time = re.compile(r"\s*(\d{1,4}[-/.]\w{1,3}[-/.]\d|1\d{9}(\d{3})*\b|[a-z]{3}.*\d{4})", re.IGNORECASE).match
 
 
 class CsvHeader(Struct, frozen=True):
     delimiter: str
     names: list[str]
-    start: int
-    """Where in the text the rows begin."""
-    lines_above: int
-    """The lines before that, the header's too."""
     sample: list[list[str]]
     """The first rows."""
+    lines_above: int = 0
+    """The lines before the rows begin, the header's too."""
+    start: int = 0
+    """Where in the text that is."""
+    above: Sequence[list[str]] = ()
+    """The cells of the lines above the header."""
+    is_written: bool = True
+    """False where the file has no header, and its columns are known by their numbers."""
 
 
 class _Record(Struct):
@@ -37,9 +43,9 @@ class _Record(Struct):
     next_line: int
 
 
-def find_layout(text: str, options: ReadOptions) -> CsvHeader:
-    """The header is the first line that names the most of the columns sought, under any delimiter."""
-    head = text[:HEAD_LENGTH]
+def find_header(text: str, options: ReadOptions) -> CsvHeader:
+    """Finds the first line that names the most of the columns sought, under any delimiter."""
+    head, mapping = text[:HEAD_LENGTH], options.mapping
     lines = list(islice(io.StringIO(head, newline=""), (options.header_row or 0) + _HEAD_LINES))
     skipped = (options.header_row or 1) - 1
     delimiters = [DELIMITERS[options.delimiter]] if options.delimiter else list(DELIMITERS.values())
@@ -54,43 +60,95 @@ def find_layout(text: str, options: ReadOptions) -> CsvHeader:
         elif "," not in delimiters:
             delimiters.insert(0, ",")
 
-    candidates = [found for mark in delimiters for found in _candidates(lines, skipped, mark, options)]
-    if not candidates:
+    records = {mark: list(_records(lines, skipped, mark)) for mark in delimiters}
+    header = _best_header(records, lines, options)
+    if header is None:
         raise BadInput("the CSV has no header: start with a line that names the columns, or check header_row")
-    layout = max(candidates, key=lambda candidate: candidate[0])[1]
-    check_limit(len(layout.names), MAX_COLUMNS, "columns")
-    if layout.start == HEAD_LENGTH < len(text):
+    if options.header_row == 0 or not (options.header_row or _count_sought(header, mapping)):
+        header = _without_header(records, options) or header
+    if header.is_written and not options.header_row and not mapping.has_value_among(header.names):
+        # The table may follow a long preamble, or another table.
+        lines = io.StringIO(head, newline="").readlines()
+        sought = mapping.parts["value"][0].casefold()
+        if line := next((at for at in range(_HEAD_LINES, len(lines)) if sought in lines[at].casefold()), 0):
+            further = {mark: list(_records(lines[: line + _HEAD_LINES], 0, mark)) for mark in delimiters}
+            header = _best_header(further, lines, options) or header
+    check_limit(len(header.names), MAX_COLUMNS, "columns")
+    start = sum(map(len, lines[: header.lines_above]))
+    if start == HEAD_LENGTH < len(text):
         raise BadInput(f"the CSV's header is longer than {HEAD_LENGTH:,} characters: check its quotes and line ends")
-    return layout
+    return structs.replace(header, start=start)
 
 
-def starts_as_number(cell: str) -> bool:
-    return _starts_as_number(cell) is not None
+def _best_header(records: dict[str, list[_Record]], lines: list[str], options: ReadOptions) -> CsvHeader | None:
+    mapping = options.mapping
+    candidates = [found for mark in records for found in _candidates(records[mark], lines, mark, options)]
+    if not candidates:
+        return None
+    best = max(candidates, key=lambda candidate: candidate[0])[1]
+    for _, earlier in candidates:
+        # A logger that gains a column writes a wider header, and the rows above it are data too.
+        is_narrower = earlier.delimiter == best.delimiter and {*earlier.names} < {*best.names}
+        if is_narrower and earlier.lines_above < best.lines_above and any(map(has_number, earlier.sample)):
+            is_mapped_alike = not mapping.mapped or _count_sought(earlier, mapping) == _count_sought(best, mapping)
+            best = earlier if is_mapped_alike and mapping.has_value_among(earlier.names) else best
+    if options.header_row or not best.above or not best.sample or not starts_as_number(best.sample[0][0]):
+        return best
+    # The log was cut, so that it starts with rows and has its header further down.
+    shape = list(map(is_word, best.sample[0]))
+    rows = takewhile(lambda cells: starts_as_number(cells[0]) and list(map(is_word, cells)) == shape, best.above[::-1])
+    first = len(best.above) - len(list(rows))
+    if first == len(best.above) or len(shape) == 1:
+        return best
+    return structs.replace(best, above=best.above[:first], lines_above=records[best.delimiter][first].first_line)
 
 
 def _candidates(
-    lines: list[str], skipped: int, delimiter: str, options: ReadOptions
-) -> Iterator[tuple[tuple[int, bool, bool], CsvHeader]]:
+    records: list[_Record], lines: list[str], delimiter: str, options: ReadOptions
+) -> Iterator[tuple[tuple[int, bool, bool, bool], CsvHeader]]:
     """Each line that could be the header, with a score."""
-    records = list(_records(lines, skipped, delimiter))
-    widest_above = 0
+    mapping, widest_above = options.mapping, 0
+    rows = [record.cells for record in records]
     for index, record in enumerate(records[: 1 if options.header_row else None]):
         names = [cell.strip() for cell in record.cells]
-        sample = [below.cells for below in records[index + 1 : index + 1 + _SAMPLE_ROWS]]
         width = sum(map(bool, names))
-        # Data may spell a column's name too; a header is wider than any title, or is where the numbers start.
-        if width > widest_above or (sample and _has_number(sample[0]) and not _has_number(names)):
+        # Data may spell a column's name too; a header is wider than any title, or has numbers close below it.
+        if width > widest_above or (not has_number(names) and any(map(has_number, rows[index + 1 : index + 4]))):
+            below = rows[index + 1 : index + 1 + _SAMPLE_ROWS]
+            sample = list(takewhile(lambda cells: has_number(cells) or not mapping.has_value_among(cells), below))
             is_quoted = [lines[found.first_line].startswith('"') for found in records[index : index + 2]]
             if _lacks_row_names(names, sample, all(is_quoted)):
                 names = ["", *names]
             fits = 2 * sum(len(row) == len(names) for row in sample) >= len(sample)
-            score = _count_sought(names, options.mapping), fits, width > 1
-            start = sum(map(len, lines[: record.next_line]))
-            yield score, CsvHeader(delimiter, names, start, record.next_line, sample)
-            if score[0] and fits and width > 1 and sample and _has_number(sample[0]):
+            header = CsvHeader(delimiter, names, sample, record.next_line, above=rows[:index])
+            sought = _count_sought(header, mapping)
+            yield (sought, fits or len(sample) < len(below), width > 1, bool(sample)), header
+            if sought and fits and width > 1 and len(sample) == _SAMPLE_ROWS and has_number(sample[0]):
                 return
         if not names[0].startswith("#"):
             widest_above = max(widest_above, width)
+
+
+def _without_header(records: dict[str, list[_Record]], options: ReadOptions) -> CsvHeader | None:
+    """Numbers the columns of a file whose first row is like the rest."""
+    widths = {mark: Counter(len(each.cells) for each in found).most_common(1)[0][0] for mark, found in records.items()}
+    # A comma may be a decimal mark, and a space part of a time.
+    marks = sorted(records, key=lambda mark: (widths[mark] == 1 or (mark == " " and len(widths) > 1), mark == ","))
+    mark = ";" if options.decimal == "comma" and marks[0] == "," and ";" in records else marks[0]
+    rows = [record.cells for record in records[mark]]
+    first = next((at for at, cells in enumerate(rows) if len(cells) == widths[mark] and cells[0][:1] != "#"), 0)
+    sample = rows[first : first + _SAMPLE_ROWS]
+    if options.header_row != 0:
+        if not has_number(sample[0]) or _heads_numbers(sample[0], sample[1:]):
+            return None
+        if sample[0] == ["0"] and len(sample) > 1 and all("." in cells[0] for cells in sample[1:]):
+            raise BadInput("the first line, 0, may be a number or pandas' header: set header_row=0 or value=0")
+    names = [str(number + 1) for number in range(widths[mark])]
+    if len(names) == 1 and not options.mapping.mapped:
+        names = ["value"]
+    elif len(names) == 2 and not options.mapping.mapped and _starts_as_time(sample[0][0]):
+        names = ["time", "value"]
+    return CsvHeader(mark, names, sample, records[mark][first].first_line, above=rows[:first], is_written=False)
 
 
 def _records(lines: list[str], skipped: int, delimiter: str) -> Iterator[_Record]:
@@ -105,16 +163,21 @@ def _records(lines: list[str], skipped: int, delimiter: str) -> Iterator[_Record
         return
 
 
-def _count_sought(names: list[str], mapping: Mapping) -> int:
-    return len(mapping.folded.intersection(map(fold, names)))
+def _count_sought(header: CsvHeader, mapping: Mapping) -> int:
+    found = mapping.folded.intersection(map(fold, header.names))
+    if has_number(found) and not _heads_numbers(header.names, header.sample):
+        found -= {str(number + 1) for number in range(len(header.names))}  # value=2 then counts columns.
+    return len(found)
 
 
-def _has_number(cells: list[str]) -> bool:
-    return any(map(starts_as_number, cells))
+def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has a word above a column of numbers."""
+    columns = zip(cells, *below[:5], strict=False)
+    return any(is_word(cell) and has_number(rest) and not any(map(is_word, rest)) for cell, *rest in columns)
 
 
 def _lacks_row_names(names: list[str], sample: list[list[str]], is_quoted: bool) -> bool:
-    """R's write.table starts each row with its name, and has no heading for that column."""
+    """Whether rows start with a name that has no heading, as R's write.table writes them."""
     longer = [row for row in sample if len(row) == len(names) + 1]
     if 2 * len(longer) <= len(sample) or not any(row[-1].strip() for row in longer):
         return False

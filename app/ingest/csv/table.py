@@ -1,94 +1,83 @@
-"""A CSV as a table."""
+"""A CSV as a table. Where its header changes, the columns of the same name are joined."""
 
 from collections.abc import Iterable
 
 import pyarrow as pa
+from msgspec import Struct
 
 from app.errors import BadInput
-from app.ingest.csv.header import CsvHeader, find_layout
-from app.ingest.csv.rows import read_rows
-from app.ingest.csv.totals import is_labelled_total, judge_totals
+from app.ingest.csv.header import CsvHeader
 from app.ingest.mapping import KIND_FIELDS, only_match
-from app.ingest.numerals import settle_mark
+from app.ingest.messages import no_column
+from app.ingest.numerals import Notation
 from app.ingest.options import DecimalMark, ReadOptions
-from app.ingest.table import Table
+from app.ingest.table import Cells, Table
 from app.ingest.text_cells import TextCells
 
 
-class Notation:
-    """One decimal mark for all the numbers of a file, settled when a kind first asks for them."""
+class Part(Struct):
+    """Rows that have one header."""
 
-    def __init__(self, given: DecimalMark | None, delimiter: str) -> None:
-        self.columns: list[pa.Array] = []
-        self._usual: DecimalMark = "comma" if delimiter == ";" else "point"
-        self._mark = given
-        self._ambiguity: str | None = None
+    names: list[str]
+    units: list[list[str]]
+    columns: list[pa.Array]
+    faults: dict[int, str]
 
-    def shown(self) -> DecimalMark | None:
-        return settle_mark(self.columns, self._usual)
-
-    def __call__(self) -> DecimalMark:
-        if self._mark is None and self._ambiguity is None:
-            try:
-                self._mark = self.shown() or self._usual
-            except BadInput as error:
-                self._ambiguity = str(error)
-        if self._mark is None:
-            raise BadInput(self._ambiguity)
-        return self._mark
+    def index(self, column: str) -> int | None:
+        name = only_match(column, self.names)
+        return None if name is None else self.names.index(name)
 
 
 class CsvTable(Table):
-    def __init__(self, text: str, layout: CsvHeader, options: ReadOptions, start: int = 0) -> None:
-        """The rows begin at `start`."""
-        self._columns, faults = read_rows(text, start, layout)
-        super().__init__(len(self._columns[0]))
-        self._names = layout.names
+    def __init__(self, parts: list[Part], header: CsvHeader, options: ReadOptions) -> None:
+        super().__init__(sum(len(part.columns[0]) for part in parts))
+        self._parts, self._header = parts, header
         self._found: dict[str, TextCells] = {}
-        self.totals = options.totals
-        if self.count and self.totals != "keep":
-            self._handle_totals(layout)
-        for row, reason in faults.items():
-            self.reject(row, "row", reason)
+        self._used: set[str] = set()
+        self.preamble = "\n".join(map(" ".join, header.above))
+        first_row = 0
+        for part in parts:
+            for row, reason in part.faults.items():
+                self.reject(first_row + row, "row", reason)
+            first_row += len(part.columns[0])
 
-        self.notation = Notation(options.decimal, layout.delimiter)
+        self._notation = notation = Notation(options.decimal, header.delimiter)
         mapping = options.mapping
-        for field in mapping.columns.keys() & {*KIND_FIELDS, "time"}:
-            for column in self.columns_of(field, mapping):
-                if (name := only_match(column, self._names)) is not None:
-                    self.notation.columns.append(self._columns[self._names.index(name)])
-                elif field == "value":
-                    self.require(field, column)
+        fields = mapping.columns.keys() & {*KIND_FIELDS, "time"}
+        numeric = [column for field in fields for column in (mapping.columns[field], *mapping.parts[field])]
+        for part in parts:
+            read = range(len(part.names)) if mapping.melt == ["*"] else {*map(part.index, numeric + mapping.melt)}
+            notation.columns += [column for at, column in enumerate(part.columns) if at in read]
+            notation.others = [column for at, column in enumerate(part.columns) if at not in read]
 
     def find(self, column: str) -> TextCells | None:
-        name = only_match(column, self._names)
-        if name is None:
-            return None
-        if name not in self._found:
-            self._found[name] = TextCells.of(self._columns[self._names.index(name)], self.notation)
-        return self._found[name]
+        if column not in self._found:
+            places = [(part, part.index(column)) for part in self._parts]
+            if all(at is None for _, at in places):
+                return None
+            self._used.update(part.names[at] for part, at in places if at is not None)
+            texts = [pa.nulls(len(p.columns[0]), pa.string()) if at is None else p.columns[at] for p, at in places]
+            self._found[column] = TextCells.of(texts[0] if len(texts) == 1 else pa.concat_arrays(texts), self._notation)
+        return self._found[column]
+
+    def require(self, field: str, column: str) -> Cells:
+        if not self._header.is_written and self.find(column) is None:
+            advice = ". The file has no header, so give the column's number, from 1; or set header_row"
+            decimal = ", or decimal=comma" if self._header.delimiter == "," and len(self._header.names) == 2 else ""
+            raise BadInput(no_column(field, column, self.present()) + advice + decimal)
+        return super().require(field, column)
 
     def present(self) -> Iterable[str]:
-        return filter(None, self._names)
+        return dict.fromkeys(name for part in self._parts for name in part.names if name)
 
     def unused(self) -> Iterable[str]:
-        return (name for name in dict.fromkeys(self.present()) if name not in self._found)
+        return (name for name in self.present() if name not in self._used)
 
-    def _handle_totals(self, layout: CsvHeader) -> None:
-        last = [column[-1].as_py().strip() for column in self._columns]
-        if not is_labelled_total(last):
-            return
-        self.totals = self.totals or judge_totals(last, layout)
-        if self.totals == "drop":
-            self.count -= 1
-            self._columns = [column[:-1] for column in self._columns]
-        elif self.totals is None:
-            reason = "this last row may be a total of the others: set totals=drop to leave it out, or totals=keep"
-            self.reject(self.count - 1, "row", reason)
+    def heading(self, column: str) -> str:
+        part = self._parts[0]
+        if (at := part.index(column)) is None:
+            return column
+        return " ".join([part.names[at], *(f"({cells[at]})" for cells in part.units if at < len(cells))])
 
-
-def read_csv(text: str, options: ReadOptions) -> CsvTable:
-    if options.rows is not None:
-        raise BadInput("rows= finds an array in JSON, but this body is CSV: leave it out")
-    layout = find_layout(text, options)
-    return CsvTable(text, layout, options, layout.start)
+    def decimal_mark(self) -> DecimalMark | None:
+        return self._notation.shown()

@@ -113,6 +113,8 @@ def _shape_of_object(document: dict[str, Any], mapping: Mapping) -> Shape:
             raise BadInput(f"'values' is {show(document['values'])}: send an array, or one row as 'value'")
         return Columns(document, "values")
     items = document.values()
+    if mapping.melt and document and all(type(item) is list for item in items):
+        return Columns(document, next(iter(document)))
     if keys := match(mapping.columns["value"], document) or match(mapping.parts["value"][0], document):
         # Without a mapping, an array in `value` is a vector, unless a field that cannot be one is an array too.
         could_be_row = "value" not in mapping.mapped and document.keys() <= {"value", "x", "replaces"}

@@ -1,0 +1,1 @@
+"""Typed files: Parquet, Arrow IPC and Excel workbooks."""
