@@ -13,6 +13,7 @@ from app.http.queries import ObserveQuery, SummaryQuery
 from app.http.replies import PROBLEM_TYPE
 from app.http.routes.parameters import Name
 from app.http.schemas import Columns, Row
+from app.ingest import CONTENT_TYPES
 from bayesd.client.replies import Counts, Problem, Summary
 
 _PROBLEMS = {
@@ -35,10 +36,14 @@ _REFERENCE = "#/components/schemas/{model}"
 
 
 def json_body(shape: Any, *examples: Any, required: bool = True, also: dict[str, str] | None = None) -> dict[str, Any]:
-    """Describes a request body, for a route's `openapi_extra`. `also` has an example for each further media type."""
+    """Describes a request body, for a route's `openapi_extra`. Rows have `also`: an example of each type of text."""
     schema = TypeAdapter(shape).json_schema(ref_template=_REFERENCE)
     named = {f"example {number}": {"value": example} for number, example in enumerate(examples, 1)}
-    others = {media_type: {"schema": {"type": "string"}, "example": text} for media_type, text in (also or {}).items()}
+    others: dict[str, Any] = {
+        media_type: {"schema": {"type": "string"}, "example": text} for media_type, text in (also or {}).items()
+    }
+    files = [CONTENT_TYPES[form] for form in ("parquet", "arrow", "xlsx") if also]
+    others |= {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in files}
     content = {"application/json": {"schema": schema, "examples": named}, **others}
     return {"requestBody": {"required": required, "content": content}}
 

@@ -6,7 +6,7 @@ from app.errors import BadInput
 from app.ingest.batch import Batch, Body
 from app.ingest.binding import bind
 from app.ingest.encoding import decode
-from app.ingest.formats import CONTENT_TYPES as CONTENT_TYPES
+from app.ingest.float_streams import known_floats, remember_floats
 from app.ingest.formats import Format, format_of_magic, format_of_type
 from app.ingest.json.shapes import shape_of, shape_of_lines, shape_of_several, table_of
 from app.ingest.json.text import Malformed, parse_json
@@ -41,6 +41,13 @@ def read_body(
         raise BadInput('the body is empty: send rows, such as {"value": 1}')
     if name is not None and options.name is not None:
         raise BadInput("name= builds names for POST /v1/observations: leave it out where the URL names the estimator")
+    if form == "arrow" and name is not None and not (options.given or preview):
+        if (floats := known_floats(body)) is not None:
+            return Body(Batch(Rows(floats)), name, len(floats))
+        table = _read_table(body, form, options, max_bytes)
+        if list(table.present()) == ["value"]:
+            remember_floats(body, table.find("value"))
+        return bind(table, options, name, now, use_offsets)
     if options.encoding is not None and form in ("json", "ndjson"):
         body = decode(body, options.encoding).encode()
     if form != "json":
@@ -66,7 +73,7 @@ def read_body(
 
 
 def _read_table(body: bytes, form: Format, options: ReadOptions, max_bytes: int) -> Table:
-    """Arrow and openpyxl are imported only when needed, since commands must start quickly."""
+    """Reads any format but JSON. Arrow and openpyxl are imported when needed, since commands must start quickly."""
     if form == "ndjson":
         return table_of(shape_of_lines(body, options))
     if form in ("arrow", "parquet"):

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from app.errors import UnsupportedMedia
+from app.ingest.float_streams import known_floats
 
 Format: TypeAlias = Literal["csv", "ndjson", "json", "parquet", "arrow", "xlsx"]
 CONTENT_TYPES: dict[Format, str] = {
@@ -61,4 +62,6 @@ def may_be_compressed(arrow: bytes) -> bool:
 def is_quick_to_read(body: bytes, content_type: str) -> bool:
     """Whether reading takes no longer than the body's length suggests. A CSV has a fixed cost, and files inflate."""
     form = format_of_magic(body) or format_of_type(content_type)
-    return form in ("json", "ndjson") or (form == "arrow" and not may_be_compressed(body))
+    if form == "arrow":
+        return known_floats(body) is not None or not may_be_compressed(body)
+    return form in ("json", "ndjson")

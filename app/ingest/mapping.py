@@ -17,6 +17,8 @@ _MAY_HAVE_SEVERAL = ("value", "x", "replaces", "time", "event_id")
 
 def fold(column: str) -> str:
     """What is left of a column's name without its case, spacing and Unicode form."""
+    if column.isalpha() and column.isascii():
+        return column.lower()
     return " ".join(unicodedata.normalize("NFKC", column).casefold().replace("_", " ").split())
 
 

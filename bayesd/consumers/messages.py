@@ -14,8 +14,7 @@ import msgspec
 import numpy as np
 
 from app.errors import BadInput, ServiceError
-from app.ingest import Batch, Format, inflate, parse_json, read_body
-from app.ingest.body import CONTENT_TYPES
+from app.ingest import CONTENT_TYPES, Batch, Format, inflate, parse_json, read_body
 from app.ingest.compression import GZIP_MAGIC
 from app.ingest.encoding import decode
 from app.ingest.mapping import KIND_FIELDS, NamePattern, fold

@@ -86,11 +86,13 @@ def test_types(form):
     assert read(content, value="took", time="day").batch.rows.time[0] == 86_400
 
 
-def test_a_column_of_floats_is_not_copied():
-    with pa.ipc.new_stream(file := io.BytesIO(), pa.schema({"value": pa.float64()})) as writer:
-        writer.write(pa.record_batch({"value": np.arange(1000.0)}))
-    content = file.getvalue()
+def test_batches_of_floats_are_not_copied_nor_mistaken_for_each_other():
+    for column in ([1.0, 2.0], [3.0, 4.0], [5, 6], [7.0, None], [None, 8.0], [9.0, 10.0]):
+        content = saved("stream", {"value": column})
+        assert values(read(content)) == column
     assert np.shares_memory(read(content).batch.rows.value, np.frombuffer(content, np.uint8))
+    with pytest.raises(BadInput, match="no column 'value'"):
+        read(saved("stream", {"other": [1.0, 2.0]}))
 
 
 @pytest.mark.parametrize("form", WRITERS)

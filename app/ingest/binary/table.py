@@ -11,7 +11,7 @@ from pyarrow import types
 
 from app.errors import BadInput, TooLarge
 from app.ingest.limits import MAX_COLUMNS, MAX_NESTING, check_limit
-from app.ingest.mapping import only_match
+from app.ingest.mapping import fold, only_match
 from app.ingest.numerals import Notation
 from app.ingest.options import DecimalMark, ReadOptions
 from app.ingest.table import Cells, Table, as_list
@@ -54,12 +54,15 @@ class ArrowTable(Table):
         super().__init__(count)
         check_limit(len(names), MAX_COLUMNS, "columns")
         self._names, self._load, self._allowance = names, load, allowance
+        self._folded = set(map(fold, names))
         self._found: dict[str, Cells] = {}
         self._used: set[str] = set()
         self._notation = Notation(options.decimal)
 
     def find(self, column: str) -> "Cells | None":
         if column not in self._found:
+            if "." not in column and fold(column) not in self._folded:
+                return None
             name, path = only_match(column, self._names), ""
             dot = -1
             while name is None and (dot := column.find(".", dot + 1)) >= 0:

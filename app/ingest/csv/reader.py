@@ -101,21 +101,22 @@ class CsvReader:
 
     def _are_plain(self, columns: list[pa.Array], data: bytes) -> bool:
         section = self._section
-        keys = columns[section.numeric[0] if section.numeric else 0]
+        key = section.numeric[0] if section.numeric else 0
+        keys = columns[key]
         is_odd = lacks_digit_first(keys)
         if has_number(section.names):
             is_odd |= pc.equal(columns[0], section.names[0]).to_numpy(zero_copy_only=False)
         if not is_odd.any():
             return True
         rows = np.flatnonzero(is_odd)
-        odd = [pc.utf8_trim_whitespace(column.take(rows)) for column in columns]
+        odd = [pc.utf8_trim_whitespace(column if len(rows) == len(keys) else column.take(rows)) for column in columns]
         names = pa.array([name.lower() for name in section.names if name], pa.string())
         is_empty = np.logical_and.reduce([pc.binary_length(cells).to_numpy() == 0 for cells in odd])
-        if is_empty.any() or any(pc.is_in(pc.utf8_lower(cells), names).true_count for cells in odd):
+        if is_empty.any() or any(pc.is_in(pc.utf8_lower(cells.unique()), names).true_count for cells in odd):
             return False
         if is_odd[0] and not section.has_rows and section.numeric:
             return False  # Perhaps units.
-        words = keys.take(rows).unique()
+        words = odd[key].unique()
         if len(words) < 20 and not any(map(is_word, words.to_pylist())):
             return True
         return len(section.numeric) < 2 and not _has_blank_line(data)

@@ -67,14 +67,16 @@ class ObservationCalls(Calls):
         time: Columns | None = None,
         replaces: Columns | None = None,
         event_id: Columns | None = None,
+        melt: Columns | None = None,
         **sending: Unpack[Sending],
     ) -> Counts:
         """Counts a data frame, a mapping of columns or a list of mappings. Each field names its column.
 
-        `name` is one estimator, a pattern such as `temp.{sensor}`, or None where the rows have a `name`.
+        `name` is one estimator, a pattern such as `temp.{sensor}`, or None where the rows have a `name`. With `melt`,
+        each of those columns gives a row, and `{column}` in the pattern is its name.
         """
         fields = {"value": value, "x": x, "trials": trials, "exposure": exposure, "weight": weight, "time": time}
-        fields |= {"replaces": replaces, "event_id": event_id}
+        fields |= {"replaces": replaces, "event_id": event_id, "melt": melt}
         mapped = {field: columns for field, columns in fields.items() if columns is not None}
         options = {field: as_option(columns) for field, columns in mapped.items()}
         return self._observe(name, table_of_rows(rows, mapped, name), {**options, **sending})
@@ -101,7 +103,7 @@ class ObservationCalls(Calls):
         key: str | None = None,
         **options: Any,
     ) -> Counts:
-        """Posts a body of JSON, NDJSON or CSV as it is, with `options` as the query. `name` is as in `observe_rows`."""
+        """Posts a body, such as CSV or Parquet, as it is, with `options` as the query. `name` is as above."""
         headers = {"content-type": content_type}
         if key is not None or options.get("source") is None:
             headers["idempotency-key"] = uuid4().hex if key is None else quote(key, safe=":/")
