@@ -77,6 +77,7 @@ class KafkaTopic:
             raise BrokerError(f"the broker URL has a bad option: {error.args[0].str()}") from None
 
     def receive(self) -> Delivery:
+        self._admin.poll(0)
         try:
             self._place()
             if not self._records:
@@ -85,7 +86,6 @@ class KafkaTopic:
             self._follow_topic()
         except KafkaException as error:
             self._on_error(error.args[0])
-            self._admin.poll(0)
             raise self._refusal or BrokerDown(f"{self.description}: {self._cause(error.args[0])}") from None
         if self._refusal:
             raise self._refusal
