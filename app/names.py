@@ -12,6 +12,8 @@ from app.errors import BadInput
 MAX_NAME_LENGTH = 200
 _FORBIDDEN = r"\x00-\x1f\x7f-\x9f/\\*?,{}"
 _NAME = re.compile(rf"[^{_FORBIDDEN}\ud800-\udfff]{{1,{MAX_NAME_LENGTH}}}")
+_NOT_ALLOWED = re.compile(rf"[{_FORBIDDEN}\ud800-\udfff]")
+_ALLOWED_ASCII = bytes(code for code in range(128) if _NAME.match(chr(code)))
 _TO_ESCAPE = re.compile(rf"[{_FORBIDDEN}~]")
 
 
@@ -22,6 +24,15 @@ def check_name(name: str) -> str:
             "or / \\ * ? , { }, and not . or .."
         )
     return name
+
+
+def are_names(names: list[str]) -> bool:
+    """Whether all are valid, at a fraction of the cost of checking each."""
+    lengths = set(map(len, names))
+    if not lengths or max(lengths) > MAX_NAME_LENGTH or (min(lengths) <= 2 and {"", ".", ".."}.intersection(names)):
+        return False
+    text = "".join(names)
+    return not (text.encode().translate(None, _ALLOWED_ASCII) if text.isascii() else _NOT_ALLOWED.search(text))
 
 
 def escape(text: str) -> str:

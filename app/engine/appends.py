@@ -7,98 +7,144 @@ a new checkpoint, and so starts a new log.
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Hashable, Mapping, Sequence
+from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import compress, count
 from time import perf_counter, time
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from app.engine.cache import Cache, Waiter
+import numpy as np
+from msgspec import Struct
+
+from app.engine.cache import Cache, Change, Waiter
 from app.engine.commits import Commits
-from app.engine.cursors import Cursor
+from app.engine.cursors import NONE
 from app.engine.record import decode_checkpoint, new_stamp
-from app.engine.transaction import Transaction
 from app.errors import ServiceError
 from app.metrics import Metrics
 from app.store.base import Appends, Store
+from estimators.inputs.rows import Indices
+from estimators.numeric import Array
 
-_SCRAPES_IN_FLIGHT = 2
-"""One keeps the store busy while the worker prepares the next. More would only keep other requests waiting."""
+_SCRAPES_IN_FLIGHT = 3
+"""Enough to keep both the store and the worker busy. More would only keep other requests waiting."""
 _DECODED_PER_STEP = 500
 _BUSY_SECONDS = 0.02
 _SMALL_RECORD = 4000
 
-_Queued: TypeAlias = tuple[str, Cursor, bytes, Sequence[bytes], Callable[[Transaction], Any], Waiter]
-"""A name, its cursor, the entry and its ids, the job that stands in if it fails, and who waits for it."""
+Entry: TypeAlias = tuple[bytes, int, float, float, Sequence[bytes]]
+"""The last five fields of `Entries`, for one estimator."""
+
+
+class Entries(Struct):
+    """Encoded rows for the logs of distinct estimators, as columns."""
+
+    names: Sequence[str]
+    slots: Indices
+    entries: Sequence[bytes]
+    sizes: Indices
+    """How many rows each entry holds."""
+    earliest: Array
+    """No row of the log may be later than this. NaN for an entry that cannot be appended."""
+    newest: Array
+    ids: Sequence[Sequence[bytes]] | None
+
+
+class Appended(NamedTuple):
+    counts: Indices
+    """For each entry, its estimator's new `n`, or 0 if it was not appended."""
+    failures: Mapping[int, Exception | None]
+    """By position, those that the store did not take: None where it refused, and nothing was written."""
 
 
 class Appender:
     def __init__(self, store: Store, metrics: Metrics, cache: Cache, commits: Commits) -> None:
         self._store, self._metrics, self._cache, self._commits = store, metrics, cache, commits
-        self._cursors = cache.cursors
-        self._queues: defaultdict[Hashable, list[_Queued]] = defaultdict(list)
+        self.cursors = cache.cursors
+        self._queues: defaultdict[Hashable, dict[str, tuple[Any, ...]]] = defaultdict(dict)
         self._drivers: dict[Hashable, asyncio.Task[None]] = {}
         self._turnstile = asyncio.Semaphore(_SCRAPES_IN_FLIGHT)
+        self._flight_numbers = count(1)
+        self._landings: dict[int, asyncio.Event] = {}
 
-    def cursor(self, name: str, now: float) -> Cursor | None:
-        """The cursor for a request to one estimator, or None if an ordinary commit would serve it better.
+    def slot(self, name: str, now: float) -> int:
+        """The cursor for a request to one estimator, or `NONE` if an ordinary commit would serve it better.
 
         That is so for a small state which is being read, or written by many requests at once.
         """
-        cursor = self._cursors.get(name)
-        if cursor is None and (record := self._cache.idle_record(name)):
+        slot = self.cursors.slots.get(name, NONE)
+        if not slot and (record := self._cache.idle_record(name)):
             is_in_demand = record.rendered or now - record.updated_at < _BUSY_SECONDS
             if record.footprint > _SMALL_RECORD or not is_in_demand:
-                cursor = self._cursors.add(name, record)
-        return cursor if cursor and cursor.length < cursor.capacity else None
+                slot = self.cursors.add(name, record)
+        return slot if slot and self.cursors.rooms[slot] > 0 else NONE
 
-    def submit(self, queued: _Queued) -> None:
-        """Queues the entry that a cursor has advanced by. The waiter gets the new `n`, or else the job's result."""
+    def submit(self, name: str, slot: int, entry: Entry, job: Change, waiter: Waiter) -> bool:
+        """Queues one request's entry, unless the name has one. The waiter gets the new `n`, or the job's result."""
+        lane, queued = self._store.lane(name), (name, self.cursors.checkpoints[slot], *entry, job, waiter)
+        if self._queues[lane].setdefault(name, queued) is not queued:
+            return False
         self._commits.waiting += 1
-        lane = self._store.lane(queued[0])
-        self._queues[lane].append(queued)
         if lane not in self._drivers:
             self._drivers[lane] = asyncio.get_running_loop().create_task(self._drive(lane))
+        return True
 
     async def _drive(self, lane: Hashable) -> None:
         """Group commit: what arrives during one trip forms the next."""
         try:
             while queue := self._queues.pop(lane, None):
-                names, cursors, entries, ids, jobs, waiters = zip(*queue, strict=True)
-                failures = await self.write(names, cursors, entries, ids if any(ids) else None)
-                outcomes: list[Any] = [cursor.n + cursor.length for cursor in cursors]
-                for at, error in failures.items():
-                    outcomes[at] = error
-                    if error is None:
+                names, checkpoints, entries, sizes, earliest, newest, ids, jobs, waiters = zip(
+                    *queue.values(), strict=True
+                )
+                slots = self.cursors.find(names)
+                # An entry is encoded, and its ids are salted, for one checkpoint.
+                slots[self.cursors.checkpoints[slots] != np.array(checkpoints, object)] = NONE
+                columns = np.array(sizes), np.array(earliest), np.array(newest)
+                counts, failures = await self.write(Entries(names, slots, entries, *columns, ids if any(ids) else None))
+                answers = []
+                for at, n in enumerate(counts.tolist()):
+                    if outcome := n or failures.get(at):
+                        answers.append((waiters[at], outcome))
+                    else:
                         self._commits.waiting -= 1
                         self._commits.join(names[at], jobs[at], waiters[at])
-                self._commits.answer_soon([each for each in zip(waiters, outcomes, strict=True) if each[1] is not None])
+                self._commits.answer_soon(answers)
         finally:
             del self._drivers[lane]
 
-    async def write(
-        self,
-        names: Sequence[str],
-        cursors: Sequence[Cursor],
-        entries: Sequence[bytes],
-        ids: Sequence[Sequence[bytes]] | None,
-    ) -> Mapping[int, Exception | None]:
-        """Appends the entries that the cursors have advanced by. Returns the failures, as `Store.append` does."""
-        stamp, started = new_stamp(time()), perf_counter()
+    async def write(self, given: Entries) -> Appended:
+        """Appends the entries that fit their cursors."""
+        cursors, now = self.cursors, time()
+        fits = cursors.advance(given.slots, given.sizes, given.earliest, given.newest, now)
+        slots, counts = given.slots[fits], np.where(fits, cursors.counts[given.slots], 0)
+        if not len(slots):
+            return Appended(counts, {})
+        appends = Appends(new_stamp(now), given.names, cursors.stamps[slots].tolist(), given.entries, given.ids)
+        if len(slots) < len(fits):
+            mask = fits.tolist()
+            appends.names, appends.entries = list(compress(given.names, mask)), list(compress(given.entries, mask))
+            appends.ids = given.ids and list(compress(given.ids, mask))
+        flight, started = next(self._flight_numbers), perf_counter()
+        cursors.stamps[slots], cursors.flights[slots] = np.array(appends.stamp, object), flight
+        self._landings[flight] = asyncio.Event()
         failures: Mapping[int, Exception | None]
         try:
-            failures = await self._store.append(Appends(stamp, names, [each.stamp for each in cursors], entries, ids))
+            failures = await self._store.append(appends)
         except Exception as error:
-            failures = dict.fromkeys(range(len(names)), error)
+            failures = dict.fromkeys(range(len(slots)), error)
         self._metrics.commit_seconds.append(perf_counter() - started)
-        self._metrics.commit_sizes.append(len(names) - len(failures))
-        for cursor in cursors:
-            cursor.stamp, cursor.in_flight = stamp, False
-        for at in failures:
-            # It takes no more rows until it has followed the stored head.
-            cursors[at].newest = math.inf
-        for failure in set(failures.values()):
-            self._commits.note_failure(failure)
-        return failures
+        self._metrics.commit_sizes.append(len(slots) - len(failures))
+        if failures:
+            failed, positions = slots[list(failures)], np.flatnonzero(fits)[list(failures)]
+            # They take no more rows until they have followed the stored heads.
+            cursors.newest[failed[cursors.flights[failed] == flight]], counts[positions] = math.inf, 0
+            failures = dict(zip(positions.tolist(), failures.values(), strict=True))
+            for failure in set(failures.values()):
+                self._commits.note_failure(failure)
+        # Meanwhile a slot may have passed to another name.
+        cursors.flights[slots[cursors.flights[slots] == flight]] = 0
+        self._landings.pop(flight).set()
+        return Appended(counts, failures)
 
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:
@@ -110,34 +156,39 @@ class Appender:
         finally:
             self._commits.waiting -= 1
 
-    async def idle_cursors(self, names: Sequence[str]) -> list[Cursor | None]:
-        """The names' cursors, once no other scrape has any of them in flight."""
-        while True:
-            cursors = list(map(self._cursors.get, names))
-            flights = {cursor.in_flight for cursor in cursors if cursor is not None}
-            landed = next((each for each in flights if isinstance(each, asyncio.Event)), None)
-            if landed is None:
-                return cursors
-            await landed.wait()
+    async def idle_slots(self, names: Sequence[str]) -> Indices:
+        """The names' slots, once the appends that are in flight for them have landed. Later ones may overtake."""
+        slots = self.cursors.find(names)
+        for _ in range(2 * _SCRAPES_IN_FLIGHT):
+            if not (flight := int(self.cursors.flights[slots].max())):
+                break
+            await self._landings[flight].wait()
+            slots = self.cursors.find(names)
+        return slots
 
     async def load(self, names: Sequence[str], *, afresh: bool) -> tuple[set[str], list[str]]:
-        """Gives cursors to those that have none or, `afresh`, to all.
+        """Gives the names cursors: from cached records unless `afresh`, or else from the store.
 
         Returns the names that do not exist, and those whose states have pages and so must first be read.
         """
-        cursors, unknown, absent, paged = self._cursors, [], set(), []
-        for name in names if afresh else [name for name in names if name not in cursors]:
-            if not afresh and (record := self._cache.idle_record(name)):
-                cursors.add(name, record)
-            elif not self._cache.is_changing(name):
-                unknown.append(name)
+        cursors, unknown, absent, paged = self.cursors, [], set(), []
+        for at, name in enumerate(names, 1):
+            if at % _DECODED_PER_STEP == 0:
+                await asyncio.sleep(0)
+            if afresh or name not in cursors.slots:
+                if not afresh and (record := self._cache.idle_record(name)):
+                    cursors.add(name, record)
+                elif not self._cache.is_changing(name):
+                    unknown.append(name)
         for start in range(0, len(unknown), _DECODED_PER_STEP):
             some = unknown[start : start + _DECODED_PER_STEP]
             for name, head in zip(some, await self._store.heads(some), strict=True):
-                cursor = cursors.get(name)
+                slot = cursors.slots.get(name, NONE)
                 if not head:
                     absent.add(name)
-                elif not self._cache.is_changing(name) and not (cursor and (cursor.in_flight or cursor.follow(head))):
+                elif not (
+                    self._cache.is_changing(name) or (slot and (cursors.flights[slot] or cursors.follow(slot, head)))
+                ):
                     try:
                         cursors.add(name, decode_checkpoint(name, head, {}))
                     except KeyError:

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -15,6 +15,8 @@ _FOOTPRINT_OF_ABSENT = 800
 _CURSORS_TO_RECORDS = 2
 """The memory that cursors may take, for each byte that records may."""
 
+Change: TypeAlias = Callable[[Transaction], Any]
+
 
 class Waiter(Protocol):
     """As much of a future as the engine uses. A failure is delivered as a result."""
@@ -25,7 +27,7 @@ class Waiter(Protocol):
 
 
 class Job(Struct):
-    apply: Callable[[Transaction], Any]
+    apply: Change
     waiter: Waiter
     since: float
     has_travelled: bool = False
@@ -117,5 +119,5 @@ class Cache:
                 self.entries[name] = entry
             else:
                 self._room += entry.footprint
-                if entry.record is not None and name not in self.cursors:
+                if entry.record is not None and name not in self.cursors.slots:
                     self.cursors.add(name, entry.record)

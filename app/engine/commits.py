@@ -146,8 +146,8 @@ class Commits:
         base = entry.record
         if entry.jobs and not entry.is_away:
             # Without its cursor, no append can overtake the jobs. If one has, the record must first catch up.
-            cursor = self._cache.cursors.pop(entry.name, None)
-            if cursor and (base is None or cursor.in_flight or cursor.stamp[:REVISION_BYTES] != base.revision):
+            stamp = self._cache.cursors.drop(entry.name) if entry.name in self._cache.cursors.slots else None
+            if stamp and (base is None or stamp[:REVISION_BYTES] != base.revision):
                 return _only_checking(entry)
             jobs, entry.jobs = entry.jobs, []
             try:
@@ -243,8 +243,9 @@ class Commits:
 
     def _refresh(self, entry: Entry, prepared: Prepared, stale: Stale) -> Stale | Exception:
         entry.known_ids = {}
-        if (cursor := self._cache.cursors.get(entry.name)) and not cursor.in_flight:
-            del self._cache.cursors[entry.name]
+        cursors = self._cache.cursors
+        if (slot := cursors.slots.get(entry.name)) and not cursors.flights[slot]:
+            cursors.drop(entry.name)
         if prepared.operation.head is not None and prepared.base is not None:
             self._metrics.conflicts.inc()
         try:

@@ -1,109 +1,115 @@
-"""What a worker must know of an estimator to append rows to its log: far less than its record."""
+"""What a worker must know of each estimator to append rows to its log: far less than its record.
+
+Cursors are the rows of a table, so that a scrape checks thousands at once. Nothing in one is trusted until the store
+has confirmed its stamp.
+"""
 
 import math
-from asyncio import Event
-from collections.abc import Iterable
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Sequence
+from itertools import islice, repeat
+from typing import Any
 
-from msgspec import Struct
+import numpy as np
+from numpy.typing import NDArray
 
-from app.engine import row_log
 from app.engine.record import Record, checkpoint_of, expires_at, log_of, stamp_of
-from app.engine.row_log import LogRow, encode_row
+from app.engine.row_log import RowFormat, newest_time, row_format
 from app.store.base import STAMP_BYTES
-from estimators.inputs.rows import Rows
-from estimators.model import Model
-from estimators.state import Layout
+from estimators.inputs.rows import Indices
+from estimators.numeric import Array
 
-FOOTPRINT = 400
-"""Roughly the bytes that a cursor takes."""
-SHORTEST_LOG = 56
-_LOG_LENGTHS = 17
+FOOTPRINT = 350
+"""Roughly the bytes that a cursor takes, with its name."""
+SHORTEST_LOG = 80
+_LOG_LENGTHS = 25
 """Logs differ in length, so that estimators which are scraped together are not all due a checkpoint together."""
-_REPLAY_EFFORT = 1000.0
-_DISTINCT_SECONDS = 2e-6
-_NO_ROWS = Rows([])
+NONE = 0
+"""The slot of a name that has no cursor. It never has room."""
 
 
-class Form:
-    """A model and a layout: all that reading rows depends on. Equal ones are usually one object."""
-
-    def __init__(self, model: Model, layout: Layout) -> None:
-        self.model, self.layout = model, layout
-        self.longest_log = int(_REPLAY_EFFORT / model.row_effort(layout, _NO_ROWS))
-
-
-_form = lru_cache(maxsize=1024)(Form)
-
-
-class Cursor(Struct, gc=False):
-    """The end of one estimator's log. Nothing here is trusted until the store has confirmed `stamp`."""
-
-    form: Form
-    stamp: bytes
-    checkpoint: bytes
-    incarnation: bytes
-    n: int
-    """At the checkpoint."""
-    capacity: int
-    """How many rows the log may hold: none, unless the state is sure to absorb them."""
-    length: int
-    newest: float
-    expires_at: float
-    in_flight: Event | bool = False
-    """While an append is on its way: true, or what will be set once it is back."""
-
-    @staticmethod
-    def of(name: str, record: Record) -> "Cursor":
-        state, length = record.checkpoint_state or record.state, row_log.length(record.log)
-        form, capacity, newest = _form(record.model, state.layout), 0, math.inf
-        if record.checkpoint and state.clock is not None and record.model.headroom(state):
-            capacity = min(SHORTEST_LOG + hash(name) % _LOG_LENGTHS, form.longest_log)
-            newest = max(state.clock, record.times.recent[-1] / 1e6) if record.times else state.clock
-            newest = row_log.newest_time(record.log) if length else newest
-        until = expires_at(record) or math.inf
-        return Cursor(
-            form, stamp_of(record), record.checkpoint, record.incarnation, state.n, capacity, length, newest, until
-        )
-
-    def follow(self, head: bytes) -> bool:
-        """Catches up with other workers' appends. False if the head has another checkpoint."""
-        if checkpoint_of(head) != self.checkpoint or not (log := log_of(head)):
-            return False
-        self.stamp, self.length, self.newest = head[:STAMP_BYTES], row_log.length(log), row_log.newest_time(log)
-        return True
-
-    def advance(self, rows: Iterable[LogRow | None], gap: float, now: float, in_flight: Event | bool) -> bytes | None:
-        """The entry that appends the rows. None, with nothing changed, if they need an ordinary commit."""
-        length, newest, entry = self.length, self.newest, b""
-        for row in rows:
-            if row is None or not row[3] >= newest + gap or length >= self.capacity:
-                return None
-            length, newest = length + 1, row[3]
-            entry += encode_row((*row, length))
-        if self.in_flight or now >= self.expires_at:
-            return None
-        self.length, self.newest, self.in_flight = length, newest, in_flight
-        return entry
-
-
-def least_gap(model: Model, by_time: bool) -> float:
-    """The seconds by which a row must follow the one before it, to be certainly no duplicate."""
-    return _DISTINCT_SECONDS if by_time or model.cumulative else 0.0
-
-
-class Cursors(dict[str, Cursor]):
-    """By name, and bounded in number."""
+class Cursors:
+    """Bounded in number. A name's slot indexes each column."""
 
     def __init__(self, max_bytes: float) -> None:
-        super().__init__()
+        self.slots: dict[str, int] = {}
         self._most = max(int(max_bytes / FOOTPRINT), 1)
+        self._free: list[int] = []
+        self.formats, self.stamps, self.checkpoints, self.incarnations = (np.empty(1, object) for _ in range(4))
+        self.counts = np.zeros(1, np.int64)
+        """Each estimator's `n`."""
+        self.rooms = np.zeros(1, np.int64)
+        """How many more rows the log may take: none, unless the state is sure to absorb them."""
+        self.lengths = np.zeros(1, np.int64)
+        self.flights = np.zeros(1, np.int64)
+        """The number of the append that is on its way, or 0."""
+        self.newest, self.expiries = np.zeros(1), np.zeros(1)
 
-    def add(self, name: str, record: Record) -> Cursor:
-        if len(self) >= self._most:
+    def find(self, names: Sequence[str]) -> Indices:
+        return np.fromiter(map(self.slots.get, names, repeat(NONE)), np.intp, len(names))
+
+    def format_of(self, name: str) -> RowFormat | None:
+        found: RowFormat | None = self.formats[self.slots.get(name, NONE)]
+        return found
+
+    def add(self, name: str, record: Record) -> int:
+        slot = self.slots.pop(name, NONE) or self._new_slot()
+        self.slots[name] = slot
+        state = record.checkpoint_state or record.state
+        self.formats[slot] = rows = row_format(record.model, state.layout)
+        self.checkpoints[slot], self.incarnations[slot] = record.checkpoint, record.incarnation
+        self.counts[slot], self.lengths[slot], self.flights[slot] = state.n, 0, 0
+        if record.checkpoint and state.clock is not None and record.model.headroom(state):
+            self.rooms[slot] = min(SHORTEST_LOG + hash(name) % _LOG_LENGTHS, rows.longest_log)
+            self.newest[slot] = max(state.clock, record.times.recent[-1] / 1e6) if record.times else state.clock
+        else:
+            self.rooms[slot], self.newest[slot] = 0, math.inf
+        self.expiries[slot] = expires_at(record) or math.inf
+        self._move(slot, stamp_of(record), record.log)
+        return slot
+
+    def drop(self, name: str) -> bytes | None:
+        """Returns the stamp that the name had, or was about to have."""
+        if slot := self.slots.pop(name, NONE):
+            self._free.append(slot)
+            self.flights[slot] = 0
+        stamp: bytes | None = self.stamps[slot]
+        return stamp
+
+    def follow(self, slot: int, head: bytes) -> bool:
+        """Catches up with other workers' appends. False unless the head has the same checkpoint, and a log."""
+        if can_follow := checkpoint_of(head) == self.checkpoints[slot] and bool(log := log_of(head)):
+            self._move(slot, head[:STAMP_BYTES], log)
+        return can_follow
+
+    def advance(self, slots: Indices, sizes: Indices, earliest: Array, newest: Array, now: float) -> NDArray[Any]:
+        """Makes room for some rows in each log that has it, if none is before `earliest`. Returns which those are."""
+        has_room = (self.rooms[slots] >= sizes) & (self.flights[slots] == 0)
+        fits: NDArray[Any] = has_room & (earliest >= self.newest[slots]) & (self.expiries[slots] > now)
+        slots, sizes = slots[fits], sizes[fits]
+        self.rooms[slots] -= sizes
+        self.lengths[slots] += sizes
+        self.counts[slots] += sizes
+        self.newest[slots] = newest[fits]
+        return fits
+
+    def _move(self, slot: int, stamp: bytes, log: bytes) -> None:
+        self.stamps[slot] = stamp
+        if log:
+            added = len(log) // self.formats[slot].dtype.itemsize - self.lengths[slot]
+            self.rooms[slot] -= added
+            self.lengths[slot] += added
+            self.counts[slot] += added
+            self.newest[slot] = newest_time(log)
+
+    def _new_slot(self) -> int:
+        if len(self.slots) >= self._most:
             # Each checkpoint makes a new cursor, so the oldest are those least used.
-            for old in list(islice(self, min(self._most // 10 + 1, 5000))):
-                del self[old]
-        cursor = self[name] = Cursor.of(name, record)
-        return cursor
+            for name in list(islice(self.slots, min(self._most // 10 + 1, 5000))):
+                self.drop(name)
+        if not self._free:
+            size = len(self.stamps)
+            for name, column in list(vars(self).items()):
+                if isinstance(column, np.ndarray):
+                    setattr(self, name, np.concatenate([column, np.full(size, column[NONE], column.dtype)]))
+            self._free = list(range(2 * size - 1, size - 1, -1))
+        return self._free.pop()

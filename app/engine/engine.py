@@ -121,8 +121,8 @@ class Engine:
 
     def model_of(self, name: str) -> Model | None:
         """The estimator's model as this worker last saw it, if it has."""
-        cursor, record = self._cache.cursors.get(name), self.cached(name)
-        return cursor.form.model if cursor else record.model if record else None
+        known = self._cache.cursors.format_of(name) or self.cached(name)
+        return None if known is None else known.model
 
     async def drain(self) -> None:
         """Finishes every commit that has been asked for."""

@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from app.engine import row_log
 from app.engine.record import Record, Trail
+from app.engine.row_log import replay, row_format
 from app.engine.transaction import Transaction
 from estimators.export import state_type
 from estimators.model import AnyState, Model
@@ -190,17 +190,17 @@ def note_log(transaction: Transaction) -> None:
         record.trail = replace(trail, imported=0)
     # A young estimator changes fastest, so it keeps a point for each time that its data grew fourfold.
     if 4 * state.n < base.state.n:
-        rows, done = row_log.read(model, base.log)[0], 0
+        rows, done = row_format(model, state.layout).decode(base.log)[0], 0
         while 4 * state.n < base.state.n:
-            state, done = row_log.replay(model, state, rows[done : done + 3 * state.n]), done + 3 * state.n
+            state, done = replay(model, state, rows[done : done + 3 * state.n]), done + 3 * state.n
             note(transaction, record, state, encode_point(model, state, transaction))
 
 
 def _points_along(model: Model, state: AnyState, log: bytes) -> Iterator[bytes]:
-    rows, noted = row_log.read(model, log)[0], state
+    rows, noted = row_format(model, state.layout).decode(log)[0], state
     step = 1 if _packed_if_small(state) else -(-len(rows) // _COSTLY_POINTS_PER_LOG)
     for start in range(0, len(rows), step):
-        state = row_log.replay(model, state, rows[start : start + step])
+        state = replay(model, state, rows[start : start + step])
         if _is_apart(state, noted.clock or 0.0, noted.n):
             noted = state
             yield encode_point(model, state)

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from app.engine import row_log
 from app.engine.ledger import Ledger
-from app.engine.seen_times import SeenTimes, microseconds
+from app.engine.row_log import replay, row_format
+from app.engine.seen_times import SeenTimes, in_microseconds
 from app.errors import UnknownFormat
 from app.store.base import REVISION_BYTES, STAMP_BYTES
 from estimators.export import state_type
@@ -226,8 +226,8 @@ def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
     """Raises KeyError if the head refers to a page that is not in `known`."""
     record = decode_checkpoint(name, head, known)
     if record.log:
-        rows, known_times = row_log.read(record.model, record.log)
-        record.checkpoint_state, record.state = record.state, row_log.replay(record.model, record.state, rows)
-        if known_times:
-            record.times = (record.times or SeenTimes()).added(map(microseconds, known_times), record.updated_at)
+        rows, known_times = row_format(record.model, record.state.layout).decode(record.log)
+        record.checkpoint_state, record.state = record.state, replay(record.model, record.state, rows)
+        if len(known_times):
+            record.times = (record.times or SeenTimes()).added(in_microseconds(known_times), record.updated_at)
     return record

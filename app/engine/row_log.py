@@ -1,98 +1,114 @@
 """The log of rows that follows an estimator's checkpoint in its head.
 
-A row is a MessagePack array of its value, its extra, whether `dedupe=time` knows it, its time, and its number in the
-log. The last two have fixed sizes, so the end of a log tells its length and its newest time.
-Rows were checked on arrival, and their times never fall.
+All rows of one log have one size: the value and any extra as little-endian floats, or a label in 32 bytes, then the
+time, then whether `dedupe=time` knows the row. They were checked on arrival, and their times never fall.
 """
 
 import struct
-from typing import Any, TypeAlias
+from functools import lru_cache
+from typing import Any
 
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from estimators.errors import BadRow
 from estimators.inputs.observations import Observations
+from estimators.inputs.rows import Rows
 from estimators.model import AnyState, Model
+from estimators.numeric import Array
 from estimators.state import Layout
 
-LogRow: TypeAlias = tuple[Any, Any, bool, float]
-"""A row without its number."""
-
-_LAST_TIME = struct.Struct(">d")
+_LABEL_BYTES = 32
 _MODERATE = 1e30
 """Below this, `Model.headroom` vouches for a number."""
+_REPLAY_EFFORT = 1000.0
+_DISTINCT_SECONDS = 2e-6
+_LAST_TIME = struct.Struct("<dx")
 
-encode_row = msgspec.msgpack.Encoder().encode
-_decode_rows = msgspec.msgpack.Decoder().decode
+
+class RowFormat:
+    """How the estimators of one model and layout read rows, and log them."""
+
+    def __init__(self, model: Model, layout: Layout) -> None:
+        self.model, self.layout = model, layout
+        self._is_numeric, self._has_extra = model.kind.value.numeric, model.reader.extra is not None
+        fields: list[Any] = [("value", "<f8", layout.size or ()) if self._is_numeric else ("value", f"S{_LABEL_BYTES}")]
+        fields += [("extra", "<f8", layout.width or ())] * self._has_extra
+        self.dtype = np.dtype([*fields, ("time", "<f8"), ("by_time", "?")])
+        self.longest_log = int(_REPLAY_EFFORT / model.row_effort(layout, Rows([])))
+
+    def least_gap(self, by_time: bool) -> float:
+        """The seconds by which a row must follow the one before it, to be certainly no duplicate."""
+        return _DISTINCT_SECONDS if by_time or self.model.cumulative else 0.0
+
+    def encode(self, rows: Rows, by_time: bool, now: float) -> NDArray[Any]:
+        """The rows as they are logged. The time is NaN for any that is left out, or that the state might refuse."""
+        encoded = np.zeros(len(rows), self.dtype)
+        encoded["time"], encoded["by_time"] = np.nan, by_time
+        reading = self.model.reader.read(self.layout, rows, now, True)
+        good = reading.observations
+        if reading.layout != self.layout or not len(good):
+            return encoded
+        at, times = slice(None) if len(good) == len(rows) else np.asarray(good.positions), np.asarray(good.times)
+        # The reader gives `now` for a blank, and keeps the times as sent where it has changed any.
+        is_fit = (times != now if by_time else True) & (True if good.stamps is None else times == good.stamps)
+        if self._is_numeric:
+            encoded["value"][at] = values = np.asarray(good.values)
+            is_fit = is_fit & _are_moderate(values)
+        else:
+            encoded["value"][at] = labels = np.array([_label_bytes(label) for label in good.values], f"S{_LABEL_BYTES}")
+            is_fit = is_fit & (labels != b"")
+        if self._has_extra:
+            encoded["extra"][at] = extras = np.asarray(good.extras, float)
+            is_fit = is_fit & _are_moderate(extras)
+        encoded["time"][at] = np.where(is_fit, times, np.nan)
+        return encoded
+
+    def encode_value(self, cell: Any, now: float) -> bytes:
+        """As `encode`, for one number or label with no other field, at far less cost. Empty if it is unfit."""
+        try:
+            row = self.model.reader.read_row(self.layout, cell, None, None)
+        except BadRow:
+            return b""
+        if type(row) is not tuple:
+            return b""
+        if type(row[1]) is float and abs(row[1]) < _MODERATE and not self.layout.width:
+            fields = (row[1], np.nan if row[2] is None else row[2]) if self._has_extra else row[1:2]
+            return struct.pack("<ddd?" if self._has_extra else "<dd?", *fields, now, False)
+        label = b"" if self._has_extra else _label_bytes(row[1])
+        return label and struct.pack(f"<{_LABEL_BYTES}sd?", label, now, False)
+
+    def decode(self, log: bytes) -> tuple[Observations, Array]:
+        """The rows, and the times of those that `dedupe=time` knows."""
+        rows = np.frombuffer(log, self.dtype)
+        times = rows["time"].copy()
+        values: Any = rows["value"].copy() if self._is_numeric else list(map(bytes.decode, rows["value"].tolist()))
+        extras: Any = rows["extra"].copy() if self._has_extra else None
+        if self._has_extra and np.isnan(extras).any():
+            extras = [None if extra != extra else extra for extra in extras.tolist()]
+        return Observations(range(len(rows)), values, extras, None, times), times[rows["by_time"]]
 
 
-def length(log: bytes) -> int:
-    return log[-1] if log else 0
+row_format = lru_cache(maxsize=1024)(RowFormat)
+
+
+def _are_moderate(numbers: Array) -> Any:
+    """For each row. An extra that is not given is NaN, and passes."""
+    is_large = np.abs(numbers) >= _MODERATE
+    return ~(is_large if numbers.ndim == 1 else is_large.any(axis=1))
+
+
+def _label_bytes(label: Any) -> bytes:
+    """Empty for one that does not fit a row, and for counts of several labels."""
+    encoded = label.encode() if type(label) is str else b""
+    return encoded if len(encoded) <= _LABEL_BYTES and b"\0" not in encoded else b""
 
 
 def newest_time(log: bytes) -> float:
-    """Of a log that is not empty, or of a head that ends in one."""
-    time: float = _LAST_TIME.unpack(log[-9:-1])[0]
+    time: float = _LAST_TIME.unpack(log[-_LAST_TIME.size :])[0]
     return time
 
 
-def loggable(model: Model, observations: Observations, count: int, by_time: bool, now: float) -> list[LogRow | None]:
-    """Each of `count` rows as the log takes it, or None for one that the reader left out or that may yet be refused."""
-    values, extras, times = _cells(observations.values), _cells(observations.extras), _cells(observations.times)
-    size = len(values)
-    is_plain = _is_moderate(observations.values) if model.kind.value.numeric else set(map(type, values)) == {str}
-    if not size or not is_plain or (model.reader.extra is not None and not _is_moderate(observations.extras)):
-        return [None] * count
-    times = times if type(times) is list else [times] * size
-    rows: list[Any] = list(zip(values, extras or [None] * size, [by_time] * size, times, strict=True))
-    # The reader gives `now` for a blank, and keeps the times as sent where it has changed any.
-    if observations.stamps is not None or (by_time and now in times):
-        sent = times if observations.stamps is None else _cells(observations.stamps)
-        rows = [row if row[3] == time != now else None for row, time in zip(rows, sent, strict=True)]
-    if size == count:
-        return rows
-    return list(map(dict(zip(_cells(observations.positions), rows, strict=True)).get, range(count)))
-
-
-def loggable_value(model: Model, layout: Layout, cell: Any, now: float) -> LogRow | None:
-    """As `loggable`, for one unread cell: a number or a label."""
-    try:
-        row = model.reader.read_row(layout, cell, None, None)
-    except BadRow:
-        return None
-    if type(row) is tuple and (type(row[1]) is str or (type(row[1]) is float and abs(row[1]) < _MODERATE)):
-        return row[1], row[2], False, now
-    return None
-
-
-def _cells(column: Any) -> Any:
-    """A column in Python's own types."""
-    if type(column) is np.ndarray:
-        return column.tolist()
-    return np.array(column).tolist() if type(column) is list and column and type(column[0]) is np.ndarray else column
-
-
-def _is_moderate(numbers: Any) -> bool:
-    if type(numbers) is list and len(numbers) == 1 and type(numbers[0]) is float:
-        return abs(numbers[0]) < _MODERATE
-    # An extra may be None, which becomes NaN.
-    return not (np.abs(np.asarray(numbers, float)) >= _MODERATE).any()
-
-
-def read(model: Model, log: bytes) -> tuple[Observations, list[float]]:
-    """The rows, and the times of those that `dedupe=time` knows."""
-    count = log[-1]
-    values, extras, by_time, sent, _ = map(list, zip(*_decode_rows(b"\xdc\0%c%b" % (count, log)), strict=True))
-    known = sent if all(by_time) else [time for time, is_known in zip(sent, by_time, strict=True) if is_known]
-    observations = Observations(range(count), values, None, None, np.array(sent))
-    if model.kind.value.numeric:
-        observations.values = np.array(values)
-    if model.reader.extra is not None:
-        observations.extras = extras if None in extras else np.array(extras)
-    return observations, known
-
-
-def replay(model: Model, state: AnyState, observations: Observations) -> AnyState:
+def replay(model: Model, state: AnyState, rows: Observations) -> AnyState:
     """Adds logged rows. They always go in together, so that every worker comes to the same state, to the last bit."""
-    return model.absorb(state, state.layout, observations)
+    return model.absorb(state, state.layout, rows)

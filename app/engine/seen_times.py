@@ -3,7 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
+import numpy as np
 from msgspec import Struct
+
+from estimators.numeric import Array
 
 TIMES_KEPT = 16
 MAX_FUTURE_TIMES = 4096
@@ -12,6 +15,11 @@ _SPANS_KEPT = 4
 
 def microseconds(time: float) -> int:
     return round(time * 1e6)
+
+
+def in_microseconds(times: Array) -> list[int]:
+    whole: list[int] = (times * 1e6).round().astype(np.int64).tolist()
+    return whole
 
 
 class SeenTimes(Struct, frozen=True, array_like=True, gc=False):

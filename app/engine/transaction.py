@@ -76,6 +76,10 @@ class Transaction(Struct):
         self.changed = self.touched = True
         record.updated_at = self.now
 
+    def checkpoint(self) -> None:
+        """A job that only writes the record anew: with its log folded in, in today's format, and with its expiry."""
+        self.changed = self.touched = True
+
     def count(self, record: Record, state: AnyState) -> None:
         """Gives the record the state that follows from counting rows."""
         self.changed = self.touched = True

@@ -10,14 +10,18 @@ from app.ingest.limits import MAX_NAMES, check_limit
 from app.ingest.mapping import Mapping, NamePattern
 from app.ingest.messages import show
 from app.ingest.table import Cells, Table
-from app.names import check_name, escape
+from app.names import are_names, check_name, escape
 from estimators.inputs.rows import Indices
 from estimators.pacing import paced, types_of
 
 
 def read_names(table: Table, mapping: Mapping) -> tuple[list[str], dict[str, dict[str, str]]]:
     """Each row's estimator, and the tags of each name. A name is built and checked once, however many rows carry it."""
-    raw_values, codes = _combine([table.require("name", column) for column in mapping.name_columns], table.count)
+    columns = [table.require("name", column) for column in mapping.name_columns]
+    is_whole = mapping.pattern is None and table.count <= MAX_NAMES
+    if is_whole and isinstance(cells := columns[0], list) and types_of(cells) == {str} and are_names(cells):
+        return cells, {}
+    raw_values, codes = _combine(columns, table.count)
     names: list[str] = []
     tags: dict[str, dict[str, str]] = {}
     reasons = {}

@@ -105,7 +105,7 @@ class Appends(Struct, gc=False):
     expected: Sequence[bytes]
     entries: Sequence[bytes]
     ids: Sequence[Sequence[bytes]] | None = None
-    """A few distinct ids, all of one length, to remember with each entry. A name that holds any is left alone."""
+    """A few ids, all of one length, to remember with each entry. It fails if one is held, or is there twice."""
 
     def taken(self, positions: Sequence[int]) -> "Appends":
         def take(column: Sequence[Item]) -> list[Item]:

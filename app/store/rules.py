@@ -13,8 +13,10 @@ def attachments_of(operation: Operation) -> Attachments | None:
 
 
 def joined(head: bytes | None, stamp: bytes | None, log: bytes | None) -> bytes:
-    """A head as it is after its appends, which stores keep apart from it."""
-    return b"".join((stamp, head[STAMP_BYTES:], log)) if head and stamp and log else head or ABSENT
+    """A head as it is after its appends, which stores keep apart from it. The newest may follow the stamp."""
+    if not (head and stamp) or not (log or len(stamp) > STAMP_BYTES):
+        return head or ABSENT
+    return b"".join((stamp[:STAMP_BYTES], head[STAMP_BYTES:], log or b"", stamp[STAMP_BYTES:]))
 
 
 def is_counted(name: str) -> bool:

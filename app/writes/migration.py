@@ -18,10 +18,6 @@ def _lacks_index(name: str, head: bytes) -> bool:
         return False
 
 
-def _rewrite(transaction: Transaction) -> None:
-    transaction.changed = True
-
-
 async def migrate(engine: Engine) -> None:
     """Does nothing once any worker has finished. Until then searches by tag look at every estimator."""
     if await engine.tag_index.is_complete():
@@ -29,7 +25,7 @@ async def migrate(engine: Engine) -> None:
     async for names, _ in matching_names(engine, None):
         heads = await engine.store.heads(names)
         old = [name for name, head in zip(names, heads, strict=True) if _lacks_index(name, head)]
-        for outcome in (await engine.change_each(dict.fromkeys(old, _rewrite))).values():
+        for outcome in (await engine.change_each(dict.fromkeys(old, Transaction.checkpoint))).values():
             if isinstance(outcome, Unavailable):
                 raise outcome
     await engine.tag_index.mark_complete()

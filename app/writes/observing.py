@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from app.engine.cache import Waiter
+from app.engine.cache import Change, Waiter
 from app.engine.engine import Engine
 from app.engine.history import CUTS_PER_REQUEST
 from app.engine.transaction import Transaction
@@ -75,7 +75,7 @@ def submit(engine: Engine, name: str, batch: Batch, options: WriteOptions, waite
 
 def submit_value(engine: Engine, name: str, value: Any, options: WriteOptions, waiter: Waiter) -> None:
     """As `submit`, for one value with no options but a key. Without one, None means that it was not accepted."""
-    job: appending.Job
+    job: Change
     if options.key is None:
         job = partial(count_values, [(value, options.now)])
     else:
@@ -99,7 +99,8 @@ async def _observe_many(engine: Engine, templates: Templates, body: Body, option
     def remaining() -> dict[str, Batch]:
         if not scraped.appended:
             return split(batch, names)
-        left = [at for at, name in enumerate(names) if name not in scraped.appended]
+        appended = set(scraped.appended)
+        left = [at for at, name in enumerate(names) if name not in appended]
         return split(batch[np.array(left, np.intp)], [names[at] for at in left])
 
     batches = await engine.threads.run(len(names) / 5, remaining) if scraped.accepted < len(names) else {}

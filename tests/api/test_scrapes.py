@@ -54,7 +54,7 @@ SETTINGS = [
 def test_a_scrape_equals_its_rows_one_by_one(redis_service, kind, settings):
     specification = KINDS[kind].example.get("spec", {}) | settings
     [name], general = fleet(redis_service, kind, 1, **specification), Remote(redis_service, kind, **specification)
-    rows = [row | {"time": START + 15 * number} for number, row in enumerate(rows_of(kind, 90))]
+    rows = [row | {"time": START + 15 * number} for number, row in enumerate(rows_of(kind, 130))]
     rows = [{field: cell for field, cell in row.items() if field != "weight"} for row in rows]
     ok(general.post(rows, on_error="skip", source="log", offset=0))
     random, sent = Random(kind), 0
@@ -74,7 +74,7 @@ def test_a_scrape_appends_a_few_bytes_and_leaves_the_state_alone(redis_server):
         for second in range(200, 240):
             assert scrape(services[second % 2], at(second, names), dedupe="time")["accepted"] == 3
         assert redis_server.client.get(f"bayesd:{{10}}:h:{names[0]}") == head
-        assert redis_server.client.strlen(f"bayesd:{{10}}:log:{names[0]}") == 40 * 22
+        assert 30 * 17 < redis_server.client.strlen(f"bayesd:{{10}}:log:{names[0]}") <= 40 * 17
         summaries = [Remote(service, name=names[0]).get() for service in services]
         assert summaries[0] == summaries[1] and summaries[0]["n"] == 240
 
@@ -89,11 +89,11 @@ def test_a_repeated_scrape_counts_once_before_and_after_checkpoints(service, way
         reply = scrape(service, rows, headers, **({"dedupe": "time"} if way == "time" else {}))
         return reply["accepted"], reply["duplicates"]
 
-    for second in range(90):
+    for second in range(120):
         assert send(second) == (3, 0)
-        if second in (0, 9, 10, 89):
+        if second in (0, 9, 10, 119):
             assert [send(second), send(max(second - 5, 0))] == [(0, 3)] * 2
-    assert counts(service, names) == [90] * 3
+    assert counts(service, names) == [120] * 3
 
 
 def test_rows_that_cannot_be_logged_get_their_verdicts_among_those_that_can(service):

@@ -277,9 +277,12 @@ async def test_many_appends_keep_their_positions(store):
 
 
 async def test_an_append_remembers_its_ids_unless_one_is_held(store):
-    heads = {name: await put(store, name, body=EVERY_BYTE, ids=[b"i"]) for name in "abc"}
-    assert await store.append(appends(heads, b"+", [[b"j", b"i"], [b"j", b"k"], []])) == {0: None}
-    assert [await store.ids(name) for name in "abc"] == [[b"i"], [b"i", b"j", b"k"], [b"i"]]
+    heads = {name: await put(store, name, body=EVERY_BYTE, ids=[b"i"]) for name in "abcd"}
+    assert await store.append(appends(heads, b"+", [[b"j", b"i"], [b"j", b"k"], [], [b"j", b"j"]])) == {
+        0: None,
+        3: None,
+    }
+    assert [await store.ids(name) for name in "abcd"] == [[b"i"], [b"i", b"j", b"k"], [b"i"], [b"i"]]
 
 
 async def test_an_append_respects_a_lease(store, another):

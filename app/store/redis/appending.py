@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.store.base import Appends
+from app.store.base import Appends, Item
 from app.store.redis import scripts
 from app.store.redis.calls import Calls
 from app.store.redis.layout import Keyspace
@@ -24,12 +24,18 @@ def split_appends(layout: Keyspace, appends: Appends) -> Iterator[tuple[int, Seq
 
 
 def append_call(layout: Keyspace, calls: Calls, appends: Appends, receipt: Receipt) -> Call:
-    shard, names, ids = layout.keys[receipt.shard], list(map(str.encode, appends.names)), appends.ids
-    keys = [*shard.opening(receipt.suffix), *map(shard.log_prefix.__add__, names)]
-    plan = calls.plan(len(names), receipt)
-    values = [*names, *appends.entries, b"".join(appends.expected), appends.stamp]
-    if ids and (some := next(filter(None, ids), None)):
-        plan.id_bytes = len(some[0])
+    shard, names = layout.keys[receipt.shard], list(map(str.encode, appends.names))
+    keys, ids = shard.opening(receipt.suffix, names), []
+    plan = calls.plan(receipt.shard, len(names), receipt)
+    if appends.ids and (some := next(filter(None, appends.ids), None)):
+        plan.id_bytes, ids = len(some[0]), list(map(b"".join, appends.ids))
         keys += map(shard.ids_prefix.__add__, names)
-        values += map(b"".join, ids)
-    return Call(receipt.shard, [b"%d" % len(keys), *keys, plan.encoded(), *values], scripts.APPEND, True)
+    plan.entry_lengths, plan.id_lengths = (
+        _one_if_alike(list(map(len, each))) for each in (appends.entries, ids or [b""])
+    )
+    values = [plan.encoded(), appends.stamp, *map(b"".join, (_one_if_alike(appends.expected), appends.entries, ids))]
+    return Call(receipt.shard, [b"%d" % len(keys), *keys, *values], scripts.APPEND, True)
+
+
+def _one_if_alike(items: Sequence[Item]) -> list[Item]:
+    return list(items[:1] if items.count(items[0]) == len(items) else items)

@@ -83,6 +83,7 @@ class Plan(Struct):
 
     layout: str
     count: int
+    name_start: int
     id_milliseconds: int
     id_key_milliseconds: int
     writer: str
@@ -95,6 +96,8 @@ class Plan(Struct):
     room: int = 0
     """How many estimators the call may create."""
     id_bytes: int = 0
+    entry_lengths: list[int] = []
+    id_lengths: list[int] = []
 
     def encoded(self) -> bytes:
         return json.encode(self)
@@ -132,12 +135,19 @@ class Calls:
             for chunk in _bounded(positions, operations)
         ]
 
-    def plan(self, count: int, receipt: Receipt | None) -> Plan:
+    def plan(self, shard: int, count: int, receipt: Receipt | None) -> Plan:
         options, receipts, milliseconds = self._options, self._receipts, id_milliseconds(self._options)
         return Plan(
-            *(self._layout.record, count, milliseconds, milliseconds + _ID_KEY_GRACE_MILLISECONDS),
-            *(receipts.writer, receipt.number if receipt else 0, receipts.milliseconds),
-            *(options.max_estimators, min(options.max_ids, _HUGE)),
+            layout=self._layout.record,
+            count=count,
+            name_start=len(self._layout.keys[shard].log_prefix) + 1,
+            id_milliseconds=milliseconds,
+            id_key_milliseconds=milliseconds + _ID_KEY_GRACE_MILLISECONDS,
+            writer=receipts.writer,
+            number=receipt.number if receipt else 0,
+            receipt_milliseconds=receipts.milliseconds,
+            max_estimators=options.max_estimators,
+            max_ids=min(options.max_ids, _HUGE),
         )
 
     def build(self, batch: ScriptCall, receipt: Receipt | None, room: int) -> Call:
@@ -145,18 +155,18 @@ class Calls:
         shard, operations = self._layout.keys[batch.shard], batch.operations
         names = [operation.name.encode() for operation in operations]
         keys = [
-            *shard.opening(receipt.suffix if receipt else b""),
+            *shard.opening(receipt.suffix if receipt else b"", names),
             shard.names,
             shard.expiry,
             shard.tags,
             shard.large_ids,
         ]
-        for prefix in (shard.head_prefix, shard.log_prefix, shard.parts_prefix):
+        for prefix in (shard.head_prefix, shard.parts_prefix):
             keys += map(prefix.__add__, names)
-        values = [b"", *names, *[operation.expected for operation in operations]]
+        values = [b"", *[operation.expected for operation in operations]]
         if receipt:
             values += [operation.head or b"" for operation in operations]
-        plan = self.plan(len(names), receipt)
+        plan = self.plan(batch.shard, len(names), receipt)
         plan.room = room
         plan.extras = [
             _extra(index, operation, shard, keys, values)

@@ -47,10 +47,11 @@ class Ids:
         database.run_on_rows(_ADD_TO_TOTALS, [(name, added, time)])
 
     def add_where_all_new(self, ids: Mapping[str, Sequence[bytes]]) -> set[str]:
-        """Returns the other names: those that hold any of theirs, even expired or hidden."""
+        """Returns the other names: those that hold any of theirs, even expired or hidden, or that have one twice."""
         database, rows = self._database, [(name, id_) for name, some in ids.items() for id_ in some]
         holders = "SELECT name FROM ({rows}) CROSS JOIN ids ON name = column1 AND id = column2"
         refused = {name for (name,) in database.run_on_rows(holders, rows)}
+        refused.update(name for name, some in ids.items() if len(some) > 1 and len(set(some)) < len(some))
         rows = [row for row in rows if row[0] not in refused]
         database.run_on_rows("INSERT INTO ids SELECT column1, column2, ? FROM ({rows})", rows, self._now)
         totals = [(name, len(some), self._now) for name, some in ids.items() if some and name not in refused]

@@ -1,34 +1,45 @@
 -- Returns the positions that were not appended to.
--- KEYS: the four of the shard, the logs, then the ids if there are any.
--- ARGV: the plan, the names, the entries, the expected stamps in one string, the new stamp, then each name's ids in one.
-local LOG_KEY, IDS_KEY, ENTRY = 4, 4 + count, NAME + count
-local expected, stamp, IDS = ARGV[ENTRY + count + 1], ARGV[ENTRY + count + 2], ENTRY + count + 2
-local call, keys, argv, score = redis.call, KEYS, ARGV, string.format('%.0f', now)
+-- KEYS: the opening's, then the ids if there are any.
+-- ARGV: the plan, the new stamp, then the expected stamps, the entries and the ids, each as one string. The plan has
+-- the lengths of the entries and of each name's ids. Of those and the stamps there is only one where all are the same.
+local stamp, expected, entries, ids = unpack(ARGV, 2, 5)
+local call, keys, IDS_KEY, score = redis.call, KEYS, LOG_KEY + count, string.format('%.0f', now)
 
 -- False, with nothing added, if the name holds any of them. An ordinary commit then works out what that means.
-local function add_ids(key, ids)
+local function add_ids(key, start, length)
   local width, added = plan.id_bytes, 0
-  while added < #ids and call('ZADD', key, 'NX', score, sub(ids, added + 1, added + width)) == 1 do
+  while added < length and call('ZADD', key, 'NX', score, sub(ids, start + added + 1, start + added + width)) == 1 do
     added = added + width
   end
-  if added == #ids then return added == 0 or call('PEXPIRE', key, plan.id_key_milliseconds) end
-  for at = 1, added, width do call('ZREM', key, sub(ids, at, at + width - 1)) end
+  if added == length then return call('PEXPIRE', key, plan.id_key_milliseconds) end
+  for at = start + 1, start + added, width do call('ZREM', key, sub(ids, at, at + width - 1)) end
   return false
 end
 
+-- A command for each row would be most of the cost. So the newest entries wait behind the stamp, all of which one HSET
+-- writes, and move to the log's own key a few at a time.
+local MOST_WAITING_BYTES = STAMP_BYTES + 140
+
 return once(function()
-  local failures, new_stamps, size, has_ids = {}, {}, 0, plan.id_bytes > 0
-  local are_all_there, joined = pcall(table.concat, stamps)
-  local are_all_current = are_all_there and joined == expected and not any_leases
+  local failures, new_stamps, size, entry_start, ids_start = {}, {}, 0, 0, 0
+  local entry_lengths, id_lengths, stamps, sub = plan.entry_lengths, plan.id_lengths, stamps, sub
+  local entry_length, id_length, one_expected = entry_lengths[1], id_lengths[1], #expected == STAMP_BYTES and expected
   for i = 1, count do
-    local is_current = are_all_current
-      or (stamps[i] == sub(expected, (i - 1) * STAMP_BYTES + 1, i * STAMP_BYTES) and not (any_leases and must_wait(i)))
-    if is_current and (not has_ids or add_ids(keys[IDS_KEY + i], argv[IDS + i])) then
-      call('APPEND', keys[LOG_KEY + i], argv[ENTRY + i])
-      new_stamps[size + 1], new_stamps[size + 2], size = argv[NAME + i], stamp, size + 2
+    local key, held = keys[LOG_KEY + i], stamps[i]
+    local entry_end, ids_length = entry_start + (entry_lengths[i] or entry_length), id_lengths[i] or id_length
+    local wanted = one_expected or sub(expected, (i - 1) * STAMP_BYTES + 1, i * STAMP_BYTES)
+    if held and sub(held, 1, STAMP_BYTES) == wanted and not (any_leases and must_wait(i))
+      and (ids_length == 0 or add_ids(keys[IDS_KEY + i], ids_start, ids_length)) then
+      local new = stamp .. sub(held, STAMP_BYTES + 1) .. sub(entries, entry_start + 1, entry_end)
+      if #new > MOST_WAITING_BYTES then
+        call('APPEND', key, sub(new, STAMP_BYTES + 1))
+        new = stamp
+      end
+      new_stamps[size + 1], new_stamps[size + 2], size = key, new, size + 2
     else
       failures[#failures + 1] = i
     end
+    entry_start, ids_start = entry_end, ids_start + ids_length
   end
   if size > 0 then call('HSET', stamps_key, unpack(new_stamps)) end
   return failures
