@@ -75,7 +75,7 @@ def test_a_state_that_does_not_fit_is_refused(service):
     remote, state = Remote(service, "poisson"), arm(service, 1, 2).get("/state")
     for sent, cause in (
         (state, "kind"),
-        (state | {"format": 2}, "upgrade"),
+        (state | {"format": 3}, "upgrade"),
         (state | {"specification": {"kind": "poisson"}}, "checksum"),
         ({}, "not an"),
     ):
