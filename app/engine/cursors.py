@@ -35,6 +35,8 @@ class Cursors:
         self._most = max(int(max_bytes / FOOTPRINT), 1)
         self._free: list[int] = []
         self.formats, self.stamps, self.checkpoints, self.incarnations = (np.empty(1, object) for _ in range(4))
+        self.followed = np.full(1, "", object)
+        """See `Ledger.followed`."""
         self.counts = np.zeros(1, np.int64)
         """Each estimator's `n`."""
         self.rooms = np.zeros(1, np.int64)
@@ -57,6 +59,7 @@ class Cursors:
         state = record.checkpoint_state or record.state
         self.formats[slot] = rows = row_format(record.model, state.layout)
         self.checkpoints[slot], self.incarnations[slot] = record.checkpoint, record.incarnation
+        self.followed[slot] = record.ledger.followed if record.ledger else ""
         self.counts[slot], self.lengths[slot], self.flights[slot] = state.n, 0, 0
         if record.checkpoint and state.clock is not None and record.model.headroom(state):
             self.rooms[slot] = min(SHORTEST_LOG + hash(name) % _LOG_LENGTHS, rows.longest_log)

@@ -15,9 +15,11 @@ class Ledger(Struct, frozen=True, array_like=True, gc=False):
     merged: Page[dict[str, float]] | None = None
     """What format 1 had in the place of `origins`."""
     totals: dict[str, Page[Array]] = {}
-    """The newest point of each counter or histogram whose rises are counted: see `app.protocols.totals`."""
+    """The newest point of each counter or histogram whose rises are counted: see `app.protocols.streams`."""
     origins: PagedMap = field(default_factory=PagedMap)
     """The version of each state merged in, by its origin: see `estimators.lineage`."""
+    followed: str = ""
+    """The stream of `totals` whose newest total is in the state, so that its next can be appended."""
 
     def all_origins(self) -> PagedMap:
         return self.origins.updated(self.merged.content) if self.merged else self.origins

@@ -1,5 +1,6 @@
 """The list of what agents sent and was left out, which all workers add to in the store."""
 
+import asyncio
 from heapq import nlargest
 from time import time
 from typing import Any
@@ -58,7 +59,8 @@ class Dropped:
 
     async def listed(self) -> list[dict[str, Any]]:
         """The most numerous first. A token with a pattern sees those whose latest series it reaches."""
-        await self.flush()
+        # A reader that hangs up must not take the waiting counts with it.
+        await asyncio.shield(self.flush())
         scope, entries = access.scope(), (await self._document.read()).values()
         seen = [entry for entry in entries if scope is None or (entry["name"] and scope.matches(entry["name"]))]
         seen.sort(key=lambda entry: (-entry["count"], entry["metric"]))

@@ -83,7 +83,7 @@ def decode(body: bytes, precision: str, now: float) -> Points:
         if others:
             check_limit(others.count(b","), MAX_ROWS // 20, "fields in one line")
             fields += _FIELD.findall(others)
-            points.check_size()
+            points.share_labels(len(head), len(fields))
         for field, number, boolean in fields:
             series = known(key := head + b"\n" + field) or points.name(_cache, key, _series, head, field)
             if number or boolean:

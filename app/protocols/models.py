@@ -1,7 +1,7 @@
 """Which estimator a new series gets: its template's, or else an automatic one while there is room."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,15 +9,16 @@ from msgspec.structs import replace
 from app.engine.record import Metadata
 from app.protocols.quota import Quota
 from app.protocols.series import Role, Series
+from app.service import Service
 from app.writes.counting import Blueprint
 from app.writes.definition import Template
-from app.writes.templates import Templates
 from estimators.errors import BadSpecification
 from estimators.model import Model, encode_specification
 from estimators.schema import validate
 
 NO_TEMPLATE = "no template matches it, and max_auto_estimators is 0"
 NO_ROOM = "no template matches it, and max_auto_estimators is reached"
+_EFFORT_OF_A_CHOICE = 4.0
 _UNFIT = "its template's kind cannot take a counter"
 
 
@@ -55,16 +56,20 @@ class NewEstimators:
     """Stands for the templates during one write. `describe` gives each name's series and role, if any is asked for."""
 
     def __init__(
-        self, templates: Templates, quota: Quota, describe: Callable[[], Mapping[str, tuple[Series, Role]]]
+        self, service: Service, quota: Quota, describe: Callable[[], Mapping[str, tuple[Series, Role]]]
     ) -> None:
-        self._templates, self._quota, self._describe = templates, quota, describe
+        self._service, self._quota, self._describe = service, quota, describe
         self.refused: dict[str, str] = {}
         """The reason for each name that gets no estimator."""
 
     async def matching(self, names: Sequence[str]) -> dict[str, Choice]:
-        templates, described = await self._templates.matching(names), self._describe()
+        templates = await self._service.templates.matching(names)
         admitted = await self._quota.admit([name for name in names if name not in templates])
-        choices = {}
+        choose = partial(self._choose, names, templates, admitted)
+        return await self._service.engine.threads.run(_EFFORT_OF_A_CHOICE * len(names), choose)
+
+    def _choose(self, names: Sequence[str], templates: Mapping[str, Template], admitted: set[str]) -> dict[str, Choice]:
+        described, choices = self._describe(), {}
         for name in names:
             (series, role), template = described[name], templates.get(name)
             if template is None and name not in admitted:

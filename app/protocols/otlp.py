@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from app.ingest.limits import MAX_NAMES, check_limit
+from app.ingest.limits import MAX_NAMES, MAX_ROWS, check_limit
 from app.protocols import buckets
 from app.protocols.buckets import Buckets
 from app.protocols.otlp_formats import NO_INTEGER, ExponentialPoint, Format, HistogramPoint, NumberPoint
@@ -19,6 +19,7 @@ NAMING_ATTRIBUTES = ("host.name", "service.name", "service.namespace")
 _IS_CUMULATIVE = {1: False, 2: True, "AGGREGATION_TEMPORALITY_DELTA": False, "AGGREGATION_TEMPORALITY_CUMULATIVE": True}
 _NO_RECORDED_VALUE = 1
 _MAX_RESOURCE_ATTRIBUTES = 1000
+_BUCKETS_OF_ANY_HISTOGRAM = 20
 _cache = SeriesCache()
 
 
@@ -74,7 +75,7 @@ _ACCUMULATIONS: dict[str, tuple[Any, Role, Callable[[Any], float | Buckets]]] = 
 class _Decoder:
     def __init__(self, form: Format) -> None:
         self.points = Points()
-        self._form = form
+        self._form, self._buckets = form, 0
         # Resources that share a name may report at the very same time, so a time alone does not tell a repeat.
         self._gauges = self.points.new_samples()
         self._event_ids: list[str | None] = []
@@ -102,12 +103,16 @@ class _Decoder:
         if is_cumulative is None:
             return self._leave_out(name, data, "it is neither delta nor cumulative", is_invalid=True)
         shape, role, read = _ACCUMULATIONS[sort]
+        role = Role.COUNTER if role is Role.RISES and is_cumulative else role
         for series, point, time in self._each(name, data, shape, role):
             try:
                 amount = read(point)
             except ValueError as error:
                 self.points.drops.add(series, str(error), is_invalid=True)
             else:
+                if isinstance(amount, Buckets):
+                    self._buckets += max(len(amount.counts), _BUCKETS_OF_ANY_HISTOGRAM)
+                    check_limit(self._buckets, MAX_ROWS, "buckets")
                 start = point.start_time_unix_nano / 10**9
                 accumulation = Accumulation(series, start, time / 10**9, amount, is_cumulative, self._origin)
                 self.points.accumulations.append(accumulation)
@@ -125,6 +130,7 @@ class _Decoder:
         """The points that have a value and a time, each with its series and that time in nanoseconds."""
         points, encode, known = self.points, self._form.key, _cache.get
         prefix = encode((role, name[: MAX_SERIES_BYTES + 1], self._labels))
+        points.share_labels(len(prefix), len(data.data_points))
         for point in self._form.points(data, shape, partial(self._report_malformed, name)):
             key = prefix + encode(attributes := point.attributes[:])
             series = known(key) or points.name(_cache, key, self._series, name, attributes, role)

@@ -19,6 +19,7 @@ from estimators.pacing import then_rest
 
 NO_INTEGER = -(2**63)
 """Stands for an `as_int` that is not given, as NaN does for the optional doubles."""
+_LONGEST_POINT = 2**20
 _TIMES = "fixed64 start_time_unix_nano = 2; fixed64 time_unix_nano = 3"
 _HISTOGRAM = f"{_TIMES}; fixed64 count = 4; double sum = 5 default nan; uint32 flags = 10"
 MESSAGES = Messages(
@@ -201,6 +202,8 @@ class Json:
         decode = self._decoders[shape]
         for text in data.data_points:
             try:
+                if len(text) > _LONGEST_POINT:
+                    raise ValueError(f"it is over {_LONGEST_POINT:,} bytes")
                 yield decode(text)
             except ValueError as error:
                 report(str(error))

@@ -10,8 +10,10 @@ from app.ingest.limits import MAX_BAD_ROWS, MAX_NAMES, MAX_ROWS, check_limit
 from app.protocols.buckets import Buckets
 from app.protocols.series import Role, Series, SeriesCache
 
-_MAX_BYTES_NAMED = 64 * 2**20
+_MAX_BYTES_NAMED, _MAX_BYTES_LOOKED_UP = 64 * 2**20, 512 * 2**20
 """Labels that are sent once for many series could otherwise multiply a small body."""
+_USUAL_SECONDS = 60.0
+"""What a delta with no start is taken to span: OpenTelemetry's default interval."""
 
 
 class Samples(Struct):
@@ -41,6 +43,17 @@ class Accumulation(Struct, gc=False):
     """Tells apart the senders that share a series. Empty where nothing is ever sent again."""
     creates: bool = True
     """Whether it may create an estimator."""
+
+    def stream(self) -> str:
+        """What it shares with the other cumulative points of its run: an origin, a sort and, after an @, a start."""
+        return f"{self.origin}{'h' if type(self.amount) is Buckets else 'c'}@{self.start!r}"
+
+    def event_id(self) -> str | None:
+        """By which a delta that is sent again is known."""
+        return f"{self.origin} {self.start!r} {self.time!r}" if self.origin else None
+
+    def seconds(self) -> float:
+        return self.time - self.start if 0 < self.start < self.time else _USUAL_SECONDS
 
 
 class Drop(Struct, gc=False):
@@ -84,7 +97,7 @@ class Points:
         self.declared: dict[str, Role] = {}
         """The roles that the sender states, by metric."""
         self.drops = Drops()
-        self._named = self._bytes_named = self._malformed = 0
+        self._named = self._bytes_named = self._bytes_looked_up = self._malformed = 0
 
     def new_samples(self, **options: Any) -> Samples:
         self.samples.append(Samples(**options))
@@ -97,6 +110,11 @@ class Points:
         check_limit(self._named, MAX_NAMES, "distinct series")
         check_limit(self._bytes_named, _MAX_BYTES_NAMED, "bytes of labels")
         return cache.add(key, partial(build, *arguments))
+
+    def share_labels(self, size: int, series: int) -> None:
+        """Call before looking up so many series that all have labels of this size."""
+        self._bytes_looked_up += size * series
+        check_limit(self._bytes_looked_up, _MAX_BYTES_LOOKED_UP, "bytes of labels, counted for each point")
 
     def malformed(self, metric: str, reason: str, example: str = "") -> None:
         """Notes a line or a point that could not be read as far as its series."""

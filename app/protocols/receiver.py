@@ -17,7 +17,7 @@ from app.protocols.metric_types import MetricTypes
 from app.protocols.models import NewEstimators
 from app.protocols.points import Accumulation, Drops, Points, Samples
 from app.protocols.quota import Quota
-from app.protocols.rises import count_rises
+from app.protocols.rises import append_rises, count_rises
 from app.protocols.screening import Screened, screen_accumulations, screen_samples
 from app.protocols.series import Role, Series
 from app.service import Service
@@ -72,7 +72,7 @@ class Receiver:
         """
         if self._service.not_open:
             raise Unavailable(self._service.not_open)
-        options, total = WriteOptions(time(), skip_bad=True), Counted()
+        options, total = WriteOptions(time(), skip_bad=True, cuts=1), Counted()
         if points.declared:
             await self._types.learn(points.declared)
         for samples in points.samples:
@@ -100,7 +100,7 @@ class Receiver:
         screened = await self._set_aside_totals(screened, points)
         if not screened.series:
             return
-        new = NewEstimators(self._service.templates, self._quota, screened.by_name)
+        new = NewEstimators(self._service, self._quota, screened.by_name)
         options = WriteOptions(now, skip_bad=True, by_time=samples.by_time)
         try:
             counted = await observe(self._engine, cast(Templates, new), await run(screened.body), options, None)
@@ -120,8 +120,9 @@ class Receiver:
         rows = np.flatnonzero(screened.roles == Role.COUNTER).tolist()
 
         def find_doubtful() -> list[str]:
-            records = ((name, engine.cached(name)) for name in {series[row].name for row in rows})
-            return access.reached([name for name, record in records if not (record and record.model.cumulative)])
+            names = [series[row].name for row in rows]
+            models = zip(names, map(engine.model_of, names), strict=True)
+            return access.reached(list({name for name, model in models if not (model and model.cumulative)}))
 
         doubtful = await engine.threads.run(_EFFORT_OF_A_POINT * len(rows), find_doubtful)
         plain = {name for name, record in (await engine.read_each(doubtful)).items() if not record.model.cumulative}
@@ -137,12 +138,14 @@ class Receiver:
         engine, drops = self._engine, points.drops
         screen = partial(screen_accumulations, points.accumulations, options.now, drops)
         by_name = await engine.threads.run(_EFFORT_OF_A_POINT * len(points.accumulations), screen)
-        options.cuts = 1
+        appended = await append_rises(engine, by_name, options)
+        total.accepted += len(appended)
+        by_name = {name: sent for name, sent in by_name.items() if name not in appended}
         jobs = {name: partial(count_rises, by_name[name], options, None) for name in access.reached(list(by_name))}
         outcomes = await engine.change_each(jobs)
         absent = {name for name, outcome in outcomes.items() if isinstance(outcome, NotFound)}
         wanted = {name: (first.series, first.series.role) for name in absent if (first := by_name[name][0]).creates}
-        new = NewEstimators(self._service.templates, self._quota, lambda: wanted)
+        new = NewEstimators(self._service, self._quota, lambda: wanted)
         if wanted:
             choices = await new.matching(list(wanted))
             absent -= choices.keys()

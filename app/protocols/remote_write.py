@@ -23,17 +23,17 @@ from app.protocols.series import (
 
 MESSAGES = Messages(
     WriteRequest="repeated TimeSeries timeseries = 1; repeated Metadata metadata = 3",
-    TimeSeries="repeated bytes labels = 1; repeated Sample samples = 2; repeated bytes histograms = 4",
+    TimeSeries="""repeated bytes labels = 1; repeated Sample samples = 2; repeated bytes exemplars = 3;
+        repeated bytes histograms = 4""",
     Label="bytes name = 1; bytes value = 2",
     Sample="double value = 1; int64 timestamp = 2",
     Metadata="int32 type = 1; bytes metric_family_name = 2",
     Request="repeated bytes symbols = 4; repeated IndexedSeries timeseries = 5",
     IndexedSeries="""repeated uint32 labels_refs = 1; repeated Sample samples = 2; repeated bytes histograms = 3;
-        Metadata metadata = 5""",
+        repeated bytes exemplars = 4; Metadata metadata = 5""",
 )
 _VERSIONS = {"": 1, "prometheus.WriteRequest": 1, "io.prometheus.write.v2.Request": 2}
 _COUNTER, _GAUGE, _SUMMARY = 1, 2, 5
-_NATIVE_HISTOGRAM = "native histograms are not taken"
 _by_labels, _by_symbols = SeriesCache(), SeriesCache()
 
 
@@ -61,8 +61,10 @@ def decode(body: bytes, version: int) -> Points:
             add_series(series)
             add_value(sample.value)
             add_time(sample.timestamp / 1000)
+        # Prometheus sends each sample, histogram and exemplar in an entry of its own.
         if len(found) != 1:
-            points.drops.add(series, _NATIVE_HISTOGRAM, len(entry.histograms))
+            points.drops.add(series, "native histograms are not taken", len(entry.histograms))
+            points.drops.add(series, "exemplars are not taken", len(entry.exemplars))
     points.check_size()
     return points
 
@@ -93,7 +95,8 @@ def _indexed_entries(body: bytes, points: Points) -> Iterator[tuple[Series, Any]
         except IndexError:
             points.malformed("", "a label is not among the symbols")
             continue
-        series = known(key := encode(texts)) or points.name(_by_symbols, key, _series_of_symbols, texts)
+        points.share_labels(len(key := encode(texts)), 1)
+        series = known(key) or points.name(_by_symbols, key, _series_of_symbols, texts)
         if series.name and series.metric not in declared and (sort := entry.metadata.type) in (_COUNTER, _GAUGE):
             declared[series.metric] = Role.COUNTER if sort == _COUNTER else Role.GAUGE
         yield series, entry

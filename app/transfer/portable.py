@@ -39,6 +39,7 @@ class _Surroundings(Struct):
     counted_at: float | None = None
     times: SeenTimes | None = None
     totals: dict[str, list[Annotated[float, Meta(ge=-1e308, le=1e308)]]] = {}
+    followed: str = ""
 
 
 class Imported(Struct):
@@ -66,6 +67,7 @@ async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
         record.counted_at,
         record.times,
         {stream: page.content.tolist() for stream, page in ledger.totals.items()},
+        ledger.followed,
     )
 
     def write() -> bytes:
@@ -115,7 +117,7 @@ def restore(imported: Imported, overwrite: bool, transaction: Transaction) -> Re
     if around.sources or origins.size or around.totals:
         sources = PagedMap.of({source: int(offset) for source, offset in around.sources.items()})
         totals = {stream: Page(np.array(numbers, float)) for stream, numbers in around.totals.items()}
-        record.ledger = Ledger(sources, None, totals, origins)
+        record.ledger = Ledger(sources, None, totals, origins, around.followed)
     transaction.replace(record)
     transaction.points = {number: point for number, point in around.history.items() if number != EARLIER_LOG}
     if record.trail:

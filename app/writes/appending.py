@@ -1,10 +1,10 @@
 """Counting a few plain rows into each of any number of estimators, by appending them to their logs."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -22,6 +22,7 @@ from app.writes.counting import unused_fields
 from app.writes.deduplication import request_ids, row_ids
 from app.writes.options import DEFAULT_OPTIONS, NEUTRAL_OPTIONS, WriteOptions, defaults_but_for
 from estimators.inputs.rows import Indices, Rows
+from estimators.model import Model
 
 _MOST_ROWS = SHORTEST_LOG // 3
 """For one estimator. More would fill its log so often that a checkpoint each time is quicker."""
@@ -45,6 +46,10 @@ class _Group(Struct):
     def each(self, cells: Sequence[Any]) -> list[Sequence[Any]]:
         """A column's cells for each estimator."""
         return [cells[start:end] for start, end in pairwise([0, *self.sizes.cumsum().tolist()])]
+
+
+Accepts: TypeAlias = Callable[[str, Model, str], bool]
+"""From an estimator's name, model and followed stream, whether its rows are right for it as they are."""
 
 
 class Scraped(Struct):
@@ -145,14 +150,18 @@ def _groups(batch: Batch, names: list[str], options: WriteOptions) -> list[_Grou
     return [_Group(whole.names[a:b], whole.batch[ends[a] : ends[b]], whole.sizes[a:b]) for a, b in pairwise(cuts)]
 
 
-async def scrape(engine: Engine, batch: Batch, names: list[str], options: WriteOptions) -> Scraped:
+async def scrape(
+    engine: Engine, batch: Batch, names: list[str], options: WriteOptions, accepts: Accepts | None = None
+) -> Scraped:
     """Appends the rows of each estimator that can take all of its own that way. `names` has each row's."""
     scraped = Scraped()
     if names and _can_append(batch, options):
         engine.admit()
         groups = await engine.threads.run(len(names) / 10, lambda: _groups(batch, names, options))
         # Once begun, an append must be seen through, or its cursors would stay in flight.
-        await asyncio.shield(asyncio.gather(*[_scrape_group(engine, group, options, scraped) for group in groups]))
+        await asyncio.shield(
+            asyncio.gather(*[_scrape_group(engine, group, options, scraped, accepts) for group in groups])
+        )
         if scraped.error:
             raise scraped.error
         # The rows have counted, whatever becomes of this.
@@ -161,7 +170,9 @@ async def scrape(engine: Engine, batch: Batch, names: list[str], options: WriteO
     return scraped
 
 
-async def _scrape_group(engine: Engine, group: _Group, options: WriteOptions, scraped: Scraped) -> None:
+async def _scrape_group(
+    engine: Engine, group: _Group, options: WriteOptions, scraped: Scraped, accepts: Accepts | None
+) -> None:
     async with engine.appender.step():
         if scraped.error:
             return
@@ -171,11 +182,11 @@ async def _scrape_group(engine: Engine, group: _Group, options: WriteOptions, sc
                 unknown = [group.names[at] for at in np.flatnonzero(slots == NONE).tolist()]
                 scraped.absent |= await _load(engine, unknown, afresh=False)
                 slots = await engine.appender.idle_slots(group.names)
-            if (refused := await _append(engine, group, slots, options, scraped)).any():
+            if (refused := await _append(engine, group, slots, options, scraped, accepts)).any():
                 # Most likely another worker has appended to them.
                 group = group.only(refused)
                 await _load(engine, group.names, afresh=True)
-                await _append(engine, group, await engine.appender.idle_slots(group.names), options, scraped)
+                await _append(engine, group, await engine.appender.idle_slots(group.names), options, scraped, accepts)
         except Exception as error:
             scraped.error = error
 
@@ -190,9 +201,15 @@ async def _load(engine: Engine, names: Sequence[str], *, afresh: bool) -> set[st
 
 
 async def _append(
-    engine: Engine, group: _Group, slots: Indices, options: WriteOptions, scraped: Scraped
+    engine: Engine, group: _Group, slots: Indices, options: WriteOptions, scraped: Scraped, accepts: Accepts | None
 ) -> NDArray[Any]:
     """Returns which estimators the store refused."""
+    if accepts is not None:
+        cursors = engine.appender.cursors
+        known = zip(group.names, cursors.formats[slots].tolist(), cursors.followed[slots].tolist(), strict=True)
+        slots = np.where(
+            [bool(form) and accepts(name, form.model, followed) for name, form, followed in known], slots, NONE
+        )
     entries = _entries(engine, group, slots, options, scraped.unused)
     fills_log = engine.appender.cursors.rooms[slots] < 2 * group.sizes
     counts, failures = await engine.appender.write(entries)

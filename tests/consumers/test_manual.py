@@ -13,7 +13,7 @@ from tests.servers.server import HOST
 
 @pytest.mark.skipif(mosquitto.BINARY is None, reason="mosquitto is not installed")
 def test_the_examples_count_what_is_published():
-    create, from_redis, from_kafka, from_mqtt = "".join(blocks("docs/pipelines.md", "sh")).splitlines()
+    counters, create, from_redis, from_kafka, from_mqtt = "".join(blocks("docs/pipelines.md", "sh")).splitlines()
     with (
         Bayesd() as service,
         RedisServer() as redis,
@@ -27,6 +27,7 @@ def test_the_examples_count_what_is_published():
             line = line.replace("localhost:9092", kafka.addresses)
             run([sys.executable, "-m", *shlex.split(line)], service)
 
+        command(counters)
         command(create)
         command(f"{from_mqtt} --drain")
         redis.client.xadd("readings", {"sensor": "oven", "temp": 180})

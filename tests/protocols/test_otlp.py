@@ -148,3 +148,23 @@ def test_an_estimator_of_vectors_refuses_only_its_own_series(sqlite_service):
     document = otlp(*(metric(name, "sum", [point(10, 0, asInt="30")]) for name in (vectors, numbers)))
     assert export(sqlite_service, document)["partialSuccess"]["rejectedDataPoints"] == "1"
     assert count_and_mean(sqlite_service, numbers) == (1, 3)
+
+
+def test_totals_count_once_as_streams_take_turns_with_the_log(service):
+    """Runs of one stream's points are appended, and any other point takes a commit of its own."""
+    name, rng = template(service, "poisson"), np.random.default_rng(2)
+    totals, starts, sent, events, pod = {"a": 0, "b": 0}, {"a": 0, "b": 0}, [], 0, "a"
+    for time in range(1, 140):
+        pod = pod if rng.random() < 0.85 else rng.choice(["a", "b"]).item()
+        if rng.random() < 0.05:
+            totals[pod], starts[pod] = 0, time - 0.5
+        rise = int(rng.integers(20))
+        totals[pod], events = totals[pod] + rise, events + rise
+        sent.append(((time, starts[pod], totals[pod]), {"pod": pod}))
+        for each, resource in [sent[-1], sent[rng.integers(len(sent))]][: 1 + (rng.random() < 0.2)]:
+            send_totals(service, name, each, resource=resource)
+    assert events_and_seconds(service, name)[0] == events
+
+    ok(service.http.patch(f"/v1/estimators/{name}", json={"cumulative": False}))
+    send_totals(service, name, *[(200 + k, starts[pod], totals[pod] + 3 * k) for k in range(2)], resource={"pod": pod})
+    assert events_and_seconds(service, name)[0] == events + 3

@@ -1,8 +1,13 @@
 """Prometheus itself, remote-writing the series of node_exporter through a crash of the service."""
 
+import shutil
 import subprocess
 import time
 
+import pytest
+import yaml
+
+from tests.docs.test_examples import blocks
 from tests.protocols.support import dropped, events_and_seconds, summaries, summary
 from tests.servers import Bayesd, wait_until
 from tests.servers.prometheus import Prometheus
@@ -17,13 +22,17 @@ class NodeExporter(Disposable):
         self._cleanup.callback(self._cleanup.enter_context(subprocess.Popen(command)).kill)
 
 
+@pytest.mark.skipif(
+    not (shutil.which("prometheus") and shutil.which("prometheus-node-exporter")),
+    reason="needs Prometheus and node_exporter",
+)
 def test_every_scrape_counts_once_through_a_crash():
     with NodeExporter() as exporter, Bayesd(token="s3cret", store_timeout=30) as service:
         scrapes = "promhttp_metric_handler_requests_total"
         service.http.put("/v1/templates/scrapes", json={"match": f"{scrapes}*", "kind": "poisson"}).raise_for_status()
-        remote = {
-            "url": f"{service.url}/api/v1/write",
-            "authorization": {"credentials": "s3cret"},
+        (service.folder / "bayesd_token").write_text("s3cret")
+        recipe = blocks("docs/pipelines.md", "yaml")[0].replace("/run/secrets", str(service.folder))
+        remote = yaml.safe_load(recipe.replace("http://localhost:8000", service.url))["remote_write"][0] | {
             "queue_config": {"batch_send_deadline": "200ms", "max_backoff": "200ms"},
             "metadata_config": {"send_interval": "1s"},
         }

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,22 +13,23 @@ from tests.servers.server import HOST, Disposable, wait_until
 
 
 class Prometheus(Disposable):
-    def __init__(self, config: dict) -> None:
+    def __init__(self, config: dict, *flags: str, wrapper: Sequence[str] = ()) -> None:
         super().__init__()
-        self._config = config
+        self._config, self._flags, self._wrapper = config, flags, wrapper
 
     def _set_up(self) -> None:
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bayesd-prometheus-")))
         (folder / "config.yml").write_text(json.dumps(self._config))
-        address = f"{HOST}:{self._reserve_port()}"
+        self.port = self._reserve_port()
+        address = f"{HOST}:{self.port}"
         self._http = self._cleanup.enter_context(
             httpx.Client(base_url=f"http://{address}", timeout=60, trust_env=False)
         )
         command = ["prometheus", "--config.file=config.yml", "--storage.tsdb.path=data", "--log.level=error"]
-        process = self._cleanup.enter_context(
-            subprocess.Popen([*command, f"--web.listen-address={address}"], cwd=folder)
+        self.process = self._cleanup.enter_context(
+            subprocess.Popen([*self._wrapper, *command, *self._flags, f"--web.listen-address={address}"], cwd=folder)
         )
-        self._cleanup.callback(process.kill)
+        self._cleanup.callback(self.process.kill)
         wait_until(self._is_ready, "Prometheus to start")
 
     def query(self, expression: str) -> list[float]:

@@ -39,34 +39,16 @@ def test_vector_finds_nothing_to_expand():
 
 def test_telegraf(guarded):
     service, client = guarded
-    (output,) = TELEGRAF["outputs"]["http"]
-    assert (output["data_format"], output["json_timestamp_units"], output["content_encoding"]) == (
-        "json",
-        "1ms",
-        "gzip",
-    )
-
-    assert f"value=fields.{''.join(output['fieldinclude'])}&" in output["url"]
-
-    def send(*readings):
-        metrics = [
-            {
-                "fields": {"usage_user": usage, "usage_idle": 50},
-                "name": "cpu",
-                "tags": {"cpu": cpu, "host": "web-1"},
-                "timestamp": 1_700_000_000_250 + 10_000 * step,
-            }
-            for step, cpu, usage in readings
-        ]
-        return post(service, output["url"], json.dumps({"metrics": metrics}), output["headers"])
-
-    first = [(0, "cpu0", 10), (0, "cpu1", 90), (1, "cpu0", "busy")]
-    assert send(*first).json()["accepted"] == 2
+    (output,) = TELEGRAF["outputs"]["influxdb_v2"]
+    url = f"{output['urls'][0]}/api/v2/write?bucket={output['bucket']}&org={output['organization']}"
+    headers = {"content-type": "text/plain; charset=utf-8", "authorization": f"Token {output['token']}"}
+    lines = [
+        f"cpu,cpu=cpu0,host=web-1 usage_user={10 * step},usage_idle=50 {1_700_000_000 + step}000000000\n"
+        for step in (1, 2)
+    ]
     # A retry is rebuilt from Telegraf's buffer, and may have grown.
-    assert send(*first, (2, "cpu0", 20)).json()["accepted"] == 1
-    assert count_and_mean(client, "cpu.web-1.cpu0") == (2, 15)
-    assert client.get("cpu.web-1.cpu1")["last"]["time"] == "2023-11-14T22:13:20.250000Z"
-    assert send((3, "cpu0", "busy")).status_code in output["non_retryable_statuscodes"]
+    assert [post(service, url, "".join(lines[:count]), headers).status_code for count in (1, 2)] == [204, 204]
+    assert count_and_mean(client, "cpu.usage_user;cpu=cpu0;host=web-1") == (2, 15)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.errors import BadInput, Unavailable
+from app.errors import BadInput
 from app.http.dialects import INFLUX_VERSION, in_dialect
 from app.http.replies import json_response, problem
+from app.http.routes.operations import is_ready
 from app.http.routes.parameters import service_of
 from app.ingest import inflate
 from app.protocols import line_protocol, otlp, remote_write
@@ -135,8 +136,7 @@ async def influx_ping() -> Response:
 @router.get("/health")
 async def influx_health(request: Request) -> Response:
     """InfluxDB's check that writes can be taken."""
-    if reason := service_of(request).not_open:
-        raise Unavailable(reason)
+    await is_ready(request)
     health = {"name": "bayesd", "message": "ready for writes", "status": "pass", "checks": []}
     return json_response(health | {"version": INFLUX_VERSION})
 
