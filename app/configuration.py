@@ -14,9 +14,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator, model_validator
 
 from app.access import ALL_RIGHTS, Right
+from app.alerts.contacts import Contact
+from app.alerts.rules import Rule
 from app.errors import CannotStart
 from app.log import log_event
 from app.names import NameText, PatternText
@@ -25,7 +27,7 @@ from app.writes.definition import Template
 from estimators.errors import EstimatorError
 from estimators.schema import Schema, explain
 
-RELOADED_SETTINGS = frozenset(["token", "read_token", "max_body_mb", "log_format"])
+RELOADED_SETTINGS = frozenset(["token", "read_token", "max_body_mb", "log_format", "public_url"])
 """The others are read once, at the start."""
 _MAKE_TOKEN = 'export BAYESD_TOKEN=$(python3 -c "import secrets; print(secrets.token_urlsafe())")'
 
@@ -57,7 +59,16 @@ class Sections(Schema):
     """The tables of the settings file, each with its entries by name."""
 
     templates: dict[NameText, Annotated[Template, AfterValidator(_has_model)]] = Field({})
+    rules: dict[NameText, Rule] = Field({})
+    contacts: dict[NameText, Contact] = Field({})
     tokens: dict[NameText, Token] = Field({})
+
+    @model_validator(mode="after")
+    def _rules_name_contacts(self) -> Self:
+        for name, rule in self.rules.items():
+            if complaint := rule.unknown_contact(self.contacts):
+                raise ValueError(f"rules.{name}.{complaint}")
+        return self
 
 
 @dataclass(frozen=True)

@@ -108,8 +108,7 @@ def serve(configuration: Configuration, say: Callable[[str], None]) -> None:
     settings = configuration.settings
     log.configure(settings.log_format)
     store = asyncio.run(_describe_store(settings))
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    opening = f"bayesd is starting at http://{host}:{settings.port}\nData is kept in {store}"
+    opening = f"bayesd is starting at {settings.own_url}\nData is kept in {store}"
     if settings.statsd_port is not None:
         opening += f"\n{_describe_statsd(settings)}"
     if settings.log_format == "text":

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from time import time
 
+from app.alerts.alerting import Alerting
 from app.configuration import Configuration
 from app.engine.engine import Engine
 from app.errors import CannotStart, Unavailable
@@ -27,6 +28,7 @@ class Service:
         self.metrics = Metrics()
         self.engine = Engine(self.store, self.metrics, settings.cache_mb * MEGABYTE, max_waiting)
         self.templates = Templates(self.engine)
+        self.alerting = Alerting(self.engine)
         self.not_open: str | None = "the store is not open yet"
         """Why the store cannot be used, until it has been opened."""
         self.is_stopping = False
@@ -34,7 +36,9 @@ class Service:
 
     def configure(self, configuration: Configuration) -> None:
         """Applies the sections of the settings file, at the start and at each reload."""
-        templates = configuration.sections.templates
+        sections, settings = configuration.sections, configuration.settings
+        self.alerting.configure(sections.rules, sections.contacts, settings.public_url or settings.own_url)
+        templates = sections.templates
         self.templates.configure({name: describe_template(template) for name, template in templates.items()})
 
     async def open(self) -> None:
@@ -54,9 +58,11 @@ class Service:
             asyncio.create_task(self._look_after_store()),
             asyncio.create_task(self._migrate()),
         ]
+        alerting = asyncio.create_task(self._alert())
         try:
             yield
         finally:
+            await self.alerting.stop(alerting)
             for chore in chores:
                 chore.cancel()
             await asyncio.wait(chores)
@@ -88,6 +94,11 @@ class Service:
                     pass
                 except Exception:
                     log.exception("Looking after the store failed")
+
+    async def _alert(self) -> None:
+        while self.not_open:
+            await asyncio.sleep(_CHORE_SECONDS)
+        await self.alerting.run()
 
     async def _migrate(self) -> None:
         while not self.engine.tag_index.is_known_complete:

@@ -163,6 +163,8 @@ class Settings(StoreSettings):
     """The largest request body, before and after gzip."""
     max_waiting: int = Field(20_000, gt=0)
     """Changes and reads that may wait for the store in one worker, before further ones get 503."""
+    public_url: str | None = Field(None, pattern=r"^https?://[^\s/?#|<>][^\s?#|<>]*$")
+    """Where people reach the service, for the links in alerts. By default, the address that it listens on."""
     log_format: LogFormat = "text"
     """`text`, or `json` for one object a line."""
     max_auto_estimators: int = Field(10_000, ge=0, le=1_000_000)
@@ -177,3 +179,7 @@ class Settings(StoreSettings):
     """The interval over which statsd's counters are summed."""
     statsd_signed_gauges: Literal["auto", "add", "set"] = "auto"
     """Whether `-5|g` is added to a gauge, as in statsd, or sets it, as in DogStatsD. `auto` goes by the line."""
+
+    @property
+    def own_url(self) -> str:
+        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"

@@ -20,11 +20,23 @@ from app.errors import ServiceError
 from app.http.dialects import in_dialect
 from app.http.openapi import allowed_methods, describe_api
 from app.http.replies import Reply, problem, problem_of
-from app.http.routes import agents, decisions, estimators, groups, operations, questions, series, templates, views
+from app.http.routes import (
+    agents,
+    alerts,
+    decisions,
+    estimators,
+    groups,
+    operations,
+    questions,
+    series,
+    templates,
+    views,
+)
 from estimators.errors import EstimatorError
 
 _ROUTERS = [
-    module.router for module in (estimators, questions, series, decisions, groups, views, templates, agents, operations)
+    module.router
+    for module in (estimators, questions, series, decisions, groups, views, templates, alerts, agents, operations)
 ]
 _MANUAL_FILES = "docs-files"
 _AT_ONCE = 4

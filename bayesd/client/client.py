@@ -8,6 +8,7 @@ from weakref import WeakSet
 import httpx
 
 from bayesd.client import replies
+from bayesd.client.calls.alerts import AlertCalls
 from bayesd.client.calls.base import Tags, matching
 from bayesd.client.calls.estimators import EstimatorCalls
 from bayesd.client.calls.groups import GroupCalls
@@ -19,7 +20,7 @@ from bayesd.client.endpoint import Endpoint
 from bayesd.client.writer import Writer
 
 
-class Client(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, GroupCalls):
+class Client(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, GroupCalls, AlertCalls):
     """A bayesd service. `url` and `token` default to BAYESD_URL and BAYESD_TOKEN. Safe across threads and forks.
 
     `timeout` is for each attempt. A call that is safe to repeat is tried for `retry_seconds` after it first fails.

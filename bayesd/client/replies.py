@@ -455,3 +455,80 @@ class ExportedState(Shape):
 class Health(Shape):
     status: Annotated[str, Example("ok")]
     durability: NotRequired[str]
+
+
+class When(Shape, total=False):
+    incident: bool
+    silent_for: float
+    of: str
+    above: float
+    below: float
+    within: float
+    confidence: float
+
+
+# `for` is a keyword.
+_Waiting = TypedDict("_Waiting", {"for": float})
+
+
+class Rule(_Waiting):
+    name: Annotated[str, Example("filling")]
+    match: Annotated[str, Example("disk.*")]
+    tag: NotRequired[str | list[str]]
+    when: When
+    notify: list[str]
+
+
+class Alert(Shape):
+    rule: str
+    name: str
+    """The estimator."""
+    tags: dict[str, str]
+    status: str
+    """`firing` or `resolved`."""
+    since: str
+    """When its cause began or, once it is resolved, when it resolved."""
+    reason: Annotated[str, Example("freezer.3 is -12.1; expected -18.4 to -17.6")]
+    silenced: bool
+
+
+class ContactStatus(Shape):
+    name: str
+    type: str | None
+    """Null for one that has left the settings file while messages wait for it."""
+    waiting: int
+    sent: int
+    dropped: int
+    error: str | None
+    """Why the last attempt failed, if it did."""
+    failing_since: str | None
+
+
+class _AlertList(Shape):
+    items: list[Alert]
+    firing: int
+    """How many are firing, including any beyond the limit."""
+
+
+class Alerts(_AlertList):
+    contacts: list[ContactStatus]
+    """Empty for a token with a pattern."""
+
+
+class RuleTrial(_AlertList):
+    estimators: int
+    """How many the rule matches."""
+    notes: list[str]
+    """Why it cannot apply to some of them."""
+
+
+class Silence(Shape):
+    id: str
+    rule: str | None
+    match: str | None
+    until: str
+
+
+class ContactTest(Shape):
+    delivered: bool
+    error: str | None

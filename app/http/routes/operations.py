@@ -10,6 +10,7 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from app import access
+from app.alerts.reports import AlertMetrics
 from app.errors import Forbidden, Unavailable
 from app.http import queries
 from app.http.replies import json_response
@@ -54,7 +55,9 @@ async def read_metrics(request: Request, query: Annotated[MetricsQuery, Query()]
     if query.match is None and not query.tag:
         if access.scope():
             raise Forbidden("the service's own counters need a token without a pattern; add match= for estimators")
-        return Response(service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(
+            service.metrics.render() + AlertMetrics(service.alerting).render(), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        )
     if service.not_open:
         raise Unavailable(service.not_open)
     seconds = _SHARE_OF_TIMEOUT * (timeout or math.inf)

@@ -15,7 +15,8 @@ from bayesd.client import replies
 router = APIRouter(prefix="/v1/templates", tags=["templates"])
 
 
-def _tagged(name: str, described: Entries, status: int = 200) -> Response:
+def definition_response(name: str, described: Entries, status: int = 200) -> Response:
+    """A template or a rule, with its `ETag`."""
     response = json_response({"name": name, **described}, status)
     response.headers["etag"] = f'"{version_of(described)}"'
     return response
@@ -38,13 +39,13 @@ async def put_template(request: Request, name: Name, condition: Condition) -> Re
     """The pattern with the most literal characters wins, then the first by name. Estimators that exist stay."""
     template = await read_json(request, partial(read_definition, Template), max_items=MAX_DEFINITION_ITEMS)
     is_new, described = await service_of(request).templates.put(name, template, condition)
-    return _tagged(name, described, 201 if is_new else 200)
+    return definition_response(name, described, 201 if is_new else 200)
 
 
 @router.get("/{name}", response_model=replies.Template)
 async def read_template(request: Request, name: Name) -> Response:
     """The template with its defaults written out, and an `ETag`."""
-    return _tagged(name, await service_of(request).templates.get(name))
+    return definition_response(name, await service_of(request).templates.get(name))
 
 
 @router.delete("/{name}", status_code=204)

@@ -36,8 +36,8 @@ def estimator_path(name: str, action: str = "") -> str:
     return f"/v1/estimators/{_segment(name)}{action}"
 
 
-def template_path(name: str) -> str:
-    return f"/v1/templates/{_segment(name)}"
+def named_path(collection: str, name: str) -> str:
+    return f"/v1/{collection}/{_segment(name)}"
 
 
 def guarded(if_match: str | None, *, repeatable: bool = True) -> dict[str, Any]:

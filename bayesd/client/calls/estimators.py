@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Unpack, cast
 
 from bayesd.client import replies
-from bayesd.client.calls.base import At, Calls, Search, Tags, estimator_path, guarded, matching, template_path
+from bayesd.client.calls.base import At, Calls, Search, Tags, estimator_path, guarded, matching, named_path
 from bayesd.client.encoding import encode
 from bayesd.client.replies import Definition, Settings, Summary
 
@@ -25,7 +25,9 @@ class EstimatorCalls(Calls):
 
     def etag(self, name: str, *, template: bool = False) -> str:
         """The present version of an estimator or a template, for `if_match`. Take it before reading what you judge."""
-        return self.connection.request("GET", (template_path if template else estimator_path)(name)).headers["etag"]
+        return self.connection.request("GET", named_path("templates" if template else "estimators", name)).headers[
+            "etag"
+        ]
 
     def estimators(
         self, match: str | None = None, *, tags: Tags = None, page_size: int = _PAGE, **search: Unpack[Search]
@@ -65,16 +67,16 @@ class EstimatorCalls(Calls):
     ) -> replies.Template:
         """Or replaces it. The first observation for an unknown name that matches then creates an estimator."""
         body = encode({"match": match, "kind": kind, **definition})
-        return cast(replies.Template, self._call("PUT", template_path(name), body=body, **guarded(if_match)))
+        return cast(replies.Template, self._call("PUT", named_path("templates", name), body=body, **guarded(if_match)))
 
     def template(self, name: str) -> replies.Template:
-        return cast(replies.Template, self._call("GET", template_path(name)))
+        return cast(replies.Template, self._call("GET", named_path("templates", name)))
 
     def templates(self) -> list[replies.Template]:
         return cast(list[replies.Template], self._call("GET", "/v1/templates"))
 
     def delete_template(self, name: str, *, if_match: str | None = None) -> None:
-        self._call("DELETE", template_path(name), **guarded(if_match, repeatable=False))
+        self._call("DELETE", named_path("templates", name), **guarded(if_match, repeatable=False))
 
     # Moving state
 

@@ -1,0 +1,128 @@
+"""Finding which of some estimators need another look: those whose revision has changed, or whose timer is due.
+
+Commits mark nothing, so that writers pay nothing for rules.
+"""
+
+import asyncio
+import math
+import re
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from fnmatch import translate
+from itertools import islice
+from time import monotonic, time
+
+from app.alerts.inspection import NAMES_PER_READ, Inspector, Outcome
+from app.alerts.pacing import Pacer
+from app.alerts.rules import Rule
+from app.engine.engine import Engine
+from app.errors import Unavailable
+from app.names import Pattern
+from app.views.search import matching_names
+
+_SECONDS_PER_NAME, _SECONDS_PER_CALL = 1.5e-6, 2e-4
+"""What listing a name, or reading its revision, costs."""
+_SECONDS_OF_BACKLOG = 3.0
+"""How long to work through changed estimators before scanning again."""
+_FEW = 2000
+QUICKEST_PERIOD = 0.5
+
+
+def scope_of(rule: Rule) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """Rules with the same scope share one watch, and so one listing of names and one reading of each state."""
+    return rule.pattern.prefix, rule.tags
+
+
+class Watch:
+    """Follows the estimators of some rules. `names` get a first look even if they are gone.
+
+    `record` takes the outcomes, and says whether any alert fired or resolved.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        rules: Mapping[str, Rule],
+        inspector: Inspector,
+        pacer: Pacer,
+        record: Callable[[list[Outcome]], Awaitable[bool]],
+        names: Iterable[str],
+    ) -> None:
+        self.rules = rules
+        self.scan_seconds = 0.0
+        """Roughly what a scan costs."""
+        self._engine, self._inspector, self._pacer, self._record = engine, inspector, pacer, record
+        prefix, self._tags = scope_of(next(iter(rules.values())))
+        self._listed = Pattern(f"{prefix[:199]}*")
+        self._matches = re.compile(
+            "|".join({translate(rule.match.replace("[", "[[]")) for rule in rules.values()})
+        ).match
+        self._revisions: dict[str, bytes] = {}
+        self._due: dict[str, float] = {}
+        self._restless: set[str] = set()
+        """Those that the last scan found changed."""
+        self._scanned_at = monotonic()
+        self._queue = OrderedDict.fromkeys(names, self._scanned_at)
+        """Names to look at, each with the earliest time at which it may have changed."""
+
+    @property
+    def lag(self) -> float:
+        """The seconds for which a change may have gone unjudged."""
+        return monotonic() - min([self._scanned_at, *self._queue.values()])
+
+    async def run(self, period: Callable[[], float]) -> None:
+        while True:
+            started, has_news = monotonic(), False
+            with suppress(Unavailable):
+                await self._scan()
+                has_news = await self._work(monotonic() + _SECONDS_OF_BACKLOG)
+                if self._queue:
+                    continue
+            # More may be about to fire, and should go in the same message.
+            await asyncio.sleep(QUICKEST_PERIOD if has_news else max(started + period() - monotonic(), 0.1))
+
+    async def _scan(self) -> None:
+        started, known, cost = monotonic(), self._revisions, 0.0
+        listed: list[str] = []
+        changed: dict[str, bytes] = {}
+        async for page, _ in matching_names(self._engine, self._listed, tags=self._tags):
+            names = list(filter(self._matches, page))
+            revisions = await self._engine.store.revisions(names) if names else []
+            if revisions != (before := list(map(known.get, names))):
+                changed |= {name: new for name, new, old in zip(names, revisions, before, strict=True) if new != old}
+            listed += names
+            seconds = 2 * _SECONDS_PER_CALL + _SECONDS_PER_NAME * (len(page) + len(names))
+            cost += seconds
+            await self._pacer.rest_after(seconds)
+        known |= changed
+        gone = known.keys() - listed if len(known) > len(listed) else set()
+        for name in gone:
+            del known[name]
+        now = time()
+        self._enqueue([*(name for name, due in self._due.items() if due <= now), *gone, *changed])
+        self.scan_seconds, self._scanned_at, self._restless = cost, started, set(changed)
+
+    def _enqueue(self, names: list[str]) -> None:
+        """A few that were quiet until now go first, so that a fleet that never rests does not hold them up."""
+        new = [name for name in names if name not in self._queue]
+        self._queue.update(dict.fromkeys(new, self._scanned_at))
+        if len(sudden := [name for name in new if name not in self._restless]) <= _FEW:
+            for name in reversed(sudden):
+                self._queue.move_to_end(name, last=False)
+
+    async def _work(self, deadline: float) -> bool:
+        has_news = False
+        while self._queue and monotonic() < deadline:
+            names, due = list(islice(self._queue, NAMES_PER_READ)), dict[str, float]()
+            async for outcomes, seconds in self._inspector.inspect(names):
+                has_news |= await self._record(outcomes)
+                for each in outcomes:
+                    if each.finding.due < due.get(each.name, math.inf):
+                        due[each.name] = each.finding.due
+                await self._pacer.rest_after(seconds)
+            for name in names:
+                del self._queue[name]
+                self._due.pop(name, None)
+            self._due |= due
+        return has_news
