@@ -15,8 +15,9 @@ from app.engine.history import kept
 from app.views.encoding import encode_in_steps
 from app.views.memo import Memo
 from estimators import KINDS, Estimator
+from estimators.last_row import last_tail
 from estimators.queries.flat import flatten
-from estimators.queries.summary import last_tail, summarise
+from estimators.queries.summary import summarise
 from estimators.queries.vectorised import rows_of_each, tails_of_each
 from tests.estimators.support import stream
 from tests.support import Remote, fresh, ok, refused
