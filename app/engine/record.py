@@ -74,8 +74,8 @@ class Record(Struct, gc=False):
     """The rows appended since, which `state` includes."""
     checkpoint_state: AnyState | None = None
     """The state without them, if there are any."""
-    rendered: tuple[float, Any] | None = None
-    """A level, and the summary at it as bytes, or the task that is making them."""
+    rendered: tuple[tuple[float, float | None], Any] | None = None
+    """A `Viewpoint.key`, and the summary at it as bytes, or the task that is making them."""
 
     @staticmethod
     def new(model: Model, metadata: Metadata, now: float) -> "Record":

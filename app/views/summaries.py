@@ -32,7 +32,7 @@ class Viewpoint(Struct, gc=False):
         return Viewpoint(level, moment, None if moment is None else record.model.holds_until(record.state, moment))
 
     @property
-    def key(self) -> Any:
+    def key(self) -> tuple[float, float | None]:
         """What two viewpoints share if they give one revision the same summary."""
         return self.level, self.until
 
