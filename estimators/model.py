@@ -14,6 +14,7 @@ from estimators.corrections import correct
 from estimators.errors import BadRow, BadSpecification, BadState, Unanswerable
 from estimators.forgetting import At, Forgetting, HalfLifeInRows, HalfLifeInSeconds
 from estimators.inputs.fields import TIME
+from estimators.inputs.layouts import can_merge
 from estimators.inputs.observations import Observations
 from estimators.inputs.reading import FEW_ROWS, LeftOut, Reader
 from estimators.inputs.rows import Indices, Rows
@@ -314,7 +315,7 @@ class Model:
                 raise BadState(f"cannot merge: the two differ in `{key}`")
         if other.clock is None or state.clock is None:
             return state if other.clock is None else replace(other, totals=state.totals)
-        if state.layout != other.layout:
+        if not can_merge(state.layout, other.layout):
             raise BadState("cannot merge: the two differ in their vectors' lengths, or their features' names or order")
         newer = other if other.clock > state.clock else state
         try:

@@ -18,6 +18,7 @@ class Layout(Struct, frozen=True, array_like=True, gc=False):
     width: int | None = None
     """The number of features."""
     features: tuple[str, ...] | None = None
+    """The names of the features or, where `value` is a vector, of its entries."""
 
     def feature_names(self) -> tuple[str, ...]:
         return self.features or tuple(f"x[{position}]" for position in range(self.width or 0))

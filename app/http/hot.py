@@ -23,7 +23,7 @@ from app.views.encoding import encode_in_steps
 from app.views.summaries import Viewpoint, render, rendered_at
 from app.writes import observing
 from app.writes.options import WriteOptions
-from app.writes.rejects import Reject, record_rejects
+from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
 from estimators.errors import BadRow, EstimatorError
 from estimators.forgetting import At
 from estimators.queries.summary import DEFAULT_LEVEL
@@ -128,6 +128,7 @@ class Upload:
             now=write_options.now,
             use_offsets=write_options.source is not None and write_options.offset is None,
             preview=write_options.dry_run,
+            with_rows=not self._options.preview,
             max_bytes=max_bytes,
         )
 
@@ -176,7 +177,9 @@ async def log_refusal(service: Service, error: Exception, name: str | None, quer
 
 async def _log_rows(service: Service, rejected: list[BadRow], body: Body, source: str | None) -> None:
     service.metrics.rows["rejected"] += len(rejected)
+    first, total = body.first_line, len(rejected) if len(rejected) > KEPT_PER_REQUEST else None
     rejects: Iterator[Reject] = (
-        Reject(bad.reason, body.name_of(bad.row), bad.row, bad.field, source) for bad in rejected
+        Reject(bad.reason, body.name_of(bad.row), bad.row, bad.field, source, first and first + bad.row, total)
+        for bad in rejected
     )
     await record_rejects(service.store, rejects)

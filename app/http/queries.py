@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from app.errors import BadInput
 from app.ingest import ReadOptions
-from app.names import Pattern, check_name
+from app.names import MAX_NAME_LENGTH, Pattern, check_name
 from app.views.search import Filter
 from app.writes.definition import MAX_TAGS
 from estimators.queries.summary import DEFAULT_LEVEL
@@ -59,9 +59,14 @@ class Search(Matching, SummaryQuery):
     """Only estimators that have counted no row for this many seconds."""
     tail_below: float | None = Field(None, gt=0, le=1)
     """Only estimators whose newest row is odd: its `last.tail` is below this."""
+    incident: bool = False
+    """Only time series with an open incident."""
+    text: str | None = Field(None, max_length=MAX_NAME_LENGTH)
+    """Only names that hold this text, in any case. With `*` or `?` it is a pattern for the whole name."""
 
     def search(self) -> Filter:
-        return replace(self.filter(self.silent_for, self.tail_below), at=self.at)
+        found = self.filter(self.silent_for, self.tail_below)
+        return replace(found, at=self.at, text=self.text, incident=self.incident)
 
 
 def split_names(names: str) -> list[str]:
@@ -79,6 +84,7 @@ class ObserveQuery(ReadOptions):
         None, description="`time` knows a row by its estimator and its time, so that one sent again counts once."
     )
     dry_run: bool = Field(False, description="Answers what would be counted, and changes nothing.")
+    preview: bool = Field(False, description="With `dry_run`, answers only what the body holds, and judges no row.")
     source: Annotated[str, Field(min_length=1, max_length=300)] | None = Field(
         None, description="Names an ordered log. Rows that an estimator has counted from it are skipped."
     )
@@ -94,6 +100,8 @@ class ObserveQuery(ReadOptions):
             raise ValueError("give either offset= or offset_column=")
         if self.offset is not None and self.melt is not None:
             raise ValueError("melt= makes several rows of each, so offset= cannot number them: use offset_column=")
+        if self.preview and not self.dry_run:
+            raise ValueError("preview=true goes with dry_run=true")
         return self
 
 

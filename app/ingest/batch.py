@@ -52,6 +52,8 @@ class Body(Struct):
     """What the sender should know of how the body was read."""
     preview: dict[str, Any] | None = None
     """The columns and first rows as they were found, if that was asked for."""
+    first_line: int | None = None
+    """As `Table.first_line`."""
 
     def name_of(self, row: int) -> str | None:
         if isinstance(self.names, str):

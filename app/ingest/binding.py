@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from app.errors import BadInput
 from app.ingest.batch import Batch, Body
 from app.ingest.identities import read_event_ids, read_offsets
 from app.ingest.limits import MAX_IDS_PER_ESTIMATOR, MAX_IGNORED_LISTED, check_limit
-from app.ingest.mapping import KIND_FIELDS, Mapping
+from app.ingest.mapping import KIND_FIELDS, Mapping, split_columns
 from app.ingest.melting import MeltedTable
 from app.ingest.naming import read_names
 from app.ingest.options import ReadOptions
@@ -27,6 +28,9 @@ def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_o
     if mapping.melt:
         table = MeltedTable(table, mapping)
     columns: dict[str, Any] = {field: _kind_column(table, field, mapping) for field in KIND_FIELDS}
+    if options.features is not None:
+        field = "value" if columns["x"] is None else "x"
+        columns[field] = _renamed(columns[field], split_columns(options.features))
     whole = Batch(Rows(**columns))
     names, tags = read_names(table, mapping) if name is None else (name, {})
     if times := find_columns(table, "time", mapping):
@@ -45,7 +49,7 @@ def bind(table: Table, options: ReadOptions, name: str | None, now: float, use_o
         most = len(whole.rows) if isinstance(names, str) else max(Counter(names).values())
         check_limit(most, MAX_IDS_PER_ESTIMATOR, "event ids for one estimator")
     ignored = list(islice(table.unused(), MAX_IGNORED_LISTED))
-    return Body(whole, names, table.count, rejected, ignored, tags, rejected_names, table.notes)
+    return Body(whole, names, table.count, rejected, ignored, tags, rejected_names, table.notes, None, table.first_line)
 
 
 def find_columns(table: Table, field: str, mapping: Mapping) -> dict[str, Cells]:
@@ -70,6 +74,12 @@ def _kind_column(table: Table, field: str, mapping: Mapping) -> Column | None:
     if len(columns) > 1 or (field == "x" and field in mapping.mapped and not _holds_vectors(columns[0])):
         return ColumnSet(tuple(found), columns)
     return columns[0]
+
+
+def _renamed(column: Column, names: list[str]) -> ColumnSet:
+    if not isinstance(column, ColumnSet) or not len(set(names)) == len(names) == len(column.names):
+        raise BadInput("features: give a different name for each column of x=, or else for each of several in value=")
+    return ColumnSet(tuple(names), column.columns)
 
 
 def _holds_vectors(cells: Cells) -> bool:

@@ -28,13 +28,14 @@ def read_body(
     now: float,
     use_offsets: bool = False,
     preview: bool = False,
+    with_rows: bool = True,
     max_bytes: int = DEFAULT_MAX_BYTES,
 ) -> Body:
     """The rows of a body, for the estimator `name`, or for those that the rows name if that is None.
 
     A fault of the whole body raises; a fault of one row goes to `Body.rejected`. With `use_offsets`, an unmapped
     `offset` field binds like any other. With `preview`, the result also says what the body holds, and has no rows
-    while no column is chosen for the value. `max_bytes` bounds what a compressed file may inflate to.
+    without `with_rows`, or while no column is chosen for the value. `max_bytes` bounds what a file may inflate to.
     """
     form = format_of_magic(body) or format_of_type(content_type)
     if not body or body.isspace():
@@ -63,12 +64,13 @@ def read_body(
             table = table_of(shape_of(document, options))
     if not preview:
         return bind(table, options, name, now, use_offsets)
-    if options.value or options.melt or table.find("value") is not None:
+    has_value = options.value or options.melt or table.find("value") is not None
+    if has_value and with_rows:
         result = bind(table, options, name, now, use_offsets)
     else:
-        notes = [*table.notes, "no column is chosen for the value: name one with value=COLUMN"]
+        notes = [*table.notes, *["no column is chosen for the value: name one with value=COLUMN"] * with_rows]
         result = Body(Batch(Rows([])), [] if name is None else name, 0, notes=notes)
-    result.preview = preview_of(table)
+    result.preview = preview_of(table, result.batch.rows.time, now)
     return result
 
 

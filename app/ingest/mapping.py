@@ -52,10 +52,10 @@ class Mapping:
 
     def __init__(self, mapped: dict[str, str], name: str | None, melt: str | None) -> None:
         self.mapped = mapped
-        self.melt = [] if melt is None else _split(melt)
+        self.melt = [] if melt is None else split_columns(melt)
         self.columns = {"value": "value"} | mapped if mapped else {field: field for field in FIELDS}
         self.parts = {
-            field: _split(text) if field in _MAY_HAVE_SEVERAL else [text] for field, text in self.columns.items()
+            field: split_columns(text) if field in _MAY_HAVE_SEVERAL else [text] for field, text in self.columns.items()
         }
         self.pattern = None if name is None else NamePattern(name)
         self.name_columns = self.pattern.columns if self.pattern else ["name"]
@@ -75,7 +75,7 @@ def only_match(sought: str, present: Iterable[str]) -> str | None:
     return found[0] if found else None
 
 
-def _split(text: str) -> list[str]:
+def split_columns(text: str) -> list[str]:
     try:
         return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))] or [text]
     except csv.Error:

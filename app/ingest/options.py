@@ -33,6 +33,9 @@ class ReadOptions(BaseModel):
         "separated by commas, make a vector. Once any field is mapped, only mapped columns bind.",
     )
     x: _Text | None = Field(None, description="The columns that hold the features, separated by commas.")
+    features: _Text | None = Field(
+        None, description="Names for the columns of x, or else of a vector value, where they are not the columns' own."
+    )
     trials: _Text | None = Field(None, description="The column that holds the number of trials.")
     exposure: _Text | None = Field(None, description="The column that holds the exposure.")
     weight: _Text | None = Field(None, description="The column that holds each row's weight.")

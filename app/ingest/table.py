@@ -27,6 +27,8 @@ class Table(ABC):
     """Whether the columns are declared, so that one that is absent is not merely unused by these rows."""
     preamble = ""
     """The text above the header."""
+    first_line: int | None = None
+    """The line of the first row, from 1, in a text where each line from there on is one row."""
 
     def __init__(self, count: int) -> None:
         check_limit(count, MAX_ROWS, "rows")

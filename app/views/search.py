@@ -1,4 +1,4 @@
-"""Finding estimators by pattern, tag, silence or surprise, in order of name."""
+"""Finding estimators by pattern, text, tag, silence, surprise or incident, in order of name."""
 
 import math
 import struct
@@ -20,6 +20,8 @@ from app.store.base import REVISION_BYTES
 from app.views.memo import recall, remember
 from app.views.summaries import effort_of
 from estimators.forgetting import At
+from estimators.kinds.time_series import TimeSeries
+from estimators.queries.forecasting import incidents
 from estimators.queries.vectorised import tails_of_each
 
 _NAMES_PER_STEP = 1000
@@ -37,6 +39,23 @@ class Filter(Struct, frozen=True):
     tail_below: float | None = None
     at: At | None = None
     """When the tail is taken."""
+    text: str | None = None
+    """Sought in names in any case: anywhere in them or, if it has a wildcard, as a pattern."""
+    incident: bool = False
+
+    @property
+    def is_by_name_alone(self) -> bool:
+        return not (self.tags or self.silent_for or self.tail_below or self.incident)
+
+    def searched(self, names: list[str]) -> list[str]:
+        """The names that hold `text`."""
+        if not self.text:
+            return names
+        sought = self.text.casefold()
+        if "*" in sought or "?" in sought:
+            matches = Pattern(sought).matches
+            return [name for name in names if matches(name.casefold())]
+        return [name for name in names if sought in name.casefold()]
 
 
 async def _before_step(engine: Engine, count: int) -> None:
@@ -155,12 +174,24 @@ def _tails(records: dict[str, Record]) -> dict[str, bytes]:
     return {name: FLOAT.pack(math.inf if tail is None else tail) for name, tail in zip(records, tails, strict=True)}
 
 
+def _open_incidents(records: dict[str, Record]) -> dict[str, bytes]:
+    return {
+        name: b"open" * any(each.end is None for each in incidents(record.model, record.state))
+        for name, record in records.items()
+    }
+
+
 async def matching_heads(
     engine: Engine, wanted: Filter, after: str = "", first: int = _NAMES_PER_STEP
 ) -> AsyncIterator[tuple[dict[str, bytes], str | None]]:
     """As `matching_names`, with the heads of those that pass the whole filter."""
     async for names, reached in matching_names(engine, wanted.pattern, after, first, wanted.tags):
-        heads = await passing_heads(engine, names, wanted)
+        heads = await passing_heads(engine, wanted.searched(names), wanted)
+        if wanted.incident:
+            # A head spells out its kind, so the other kinds need no decoding.
+            series = {name: head for name, head in heads.items() if TimeSeries.name.encode() in head}
+            found = await derived(engine, series, "open incident", None, _open_incidents)
+            heads = {name: heads[name] for name, is_open in found.items() if is_open}
         if wanted.tail_below is not None:
             await engine.threads.take_turn()
             tails = await derived(engine, heads, "tail", wanted.at, _tails)

@@ -15,7 +15,7 @@ from app.writes.options import DEFAULT_OPTIONS, NEUTRAL_OPTIONS, WriteOptions, d
 from estimators.errors import BadRow
 from estimators.inputs.fields import Features
 from estimators.inputs.reading import FEW_ROWS, LeftOut, Reading
-from estimators.inputs.rows import Indices, Rows
+from estimators.inputs.rows import ColumnSet, Indices, Rows
 from estimators.model import Model
 from estimators.queries.scoring import Score, scoring_effort
 
@@ -115,6 +115,7 @@ def _is_few_values(record: Record, batch: Batch, count: int, options: WriteOptio
         0 < count <= FEW_ROWS
         and is_uncut
         and is_plain
+        and type(rows.value) is not ColumnSet
         and not (model.cumulative or isinstance(model.reader.extra, Features))
     )
 

@@ -24,6 +24,10 @@ class Reject(Struct):
     """None where the whole request was refused."""
     field: str | None = None
     source: str | None = None
+    line: int | None = None
+    """The row's line in a CSV, where that is known."""
+    rejected_total: int | None = None
+    """The bad rows of its request, where not all of them are kept."""
 
 
 async def record_rejects(store: Store, rejects: Iterable[Reject]) -> None:

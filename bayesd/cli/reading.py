@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _OPTIONS = [
     ("--value", "COLUMNS", "The values; a.b reaches into JSON, and a,b makes a vector.  [default: value]"),
     ("--x", "COLUMNS", "The features."),
+    ("--features", "NAMES", "Names for the columns of --x, or else of a vector, in place of their own."),
     ("--trials", "COLUMN", "For bernoulli."),
     ("--exposure", "COLUMN", "For poisson."),
     ("--weight", "COLUMN", "Each row's weight."),

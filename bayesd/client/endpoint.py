@@ -21,7 +21,7 @@ from bayesd.client.errors import BayesdError
 DEFAULT_URL = "http://127.0.0.1:8000"
 _CONNECT_SECONDS = 5.0
 _SILENT_STREAM_SECONDS = 60.0
-"""The service pings four times as often."""
+"""The service pings every few seconds."""
 _url_of_path = lru_cache(maxsize=4096)(httpx.URL)
 
 

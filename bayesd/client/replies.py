@@ -140,6 +140,8 @@ class Listing(Shape):
     items: list[Summary]
     next_cursor: str | None
     """Null on the last page. A search that finds few, or large summaries, can give a short page before it."""
+    matched: NotRequired[int]
+    """With `count=true` or `sort=`: how many match in all."""
     stored: NotRequired[int]
     """Estimators in the whole store. A token with a pattern is not told."""
 
@@ -181,6 +183,11 @@ class Preview(Shape):
     """The likeliest column of times, and then that of clock times if it has one."""
     value: str | None
     """The likeliest column of values."""
+    first_line: int | None
+    """The line of row 0, from 1, in a CSV where each line from there on is one row."""
+    earliest: str | None
+    """With `latest`, the span of the rows' times as they were read, if a column of times is mapped."""
+    latest: str | None
 
 
 class Counts(Shape):
@@ -408,6 +415,10 @@ class LoggedReject(Shape):
     row: int | None
     field: str | None
     source: str | None
+    line: NotRequired[int | None]
+    """The row's line in a CSV, from 1, where that is known."""
+    rejected_total: NotRequired[int | None]
+    """The bad rows of its request, where there were more than the 20 that are kept."""
 
 
 class Dropped(Shape):

@@ -11,8 +11,9 @@ from estimators.errors import BadRow
 from estimators.inputs.by_column import read_columns
 from estimators.inputs.by_row import Readable, RowReader
 from estimators.inputs.fields import TIME
+from estimators.inputs.layouts import with_named_entries
 from estimators.inputs.observations import LeftOut, Observations, Reading
-from estimators.inputs.rows import Rows
+from estimators.inputs.rows import ColumnSet, Rows
 from estimators.inputs.times import MAX_SECONDS_FAST, held_back, read_time, without_blanks
 from estimators.specification import Valid
 from estimators.state import Layout
@@ -32,6 +33,8 @@ class Reader(RowReader):
     def read(self, layout: Layout, rows: Rows, now: float, skip_bad: bool) -> Reading:
         """Checks the rows and settles their times. Without `skip_bad`, the first bad row is raised."""
         found = None
+        if type(rows.value) is ColumnSet and self.kind.value.numeric and self.extra is None:
+            layout, rows = with_named_entries(layout, rows, rows.value)
         if len(rows) > FEW_ROWS and rows.replaces is None:
             with suppress(BadRow):
                 found = read_columns(self, layout, rows, now)

@@ -22,6 +22,10 @@ _POSITION = re.compile(r"\[([0-9]{1,9})\]\Z")
 _PROBABILITY = re.compile(r"p=([0-9]*\.?[0-9]+(?:[eE]-?[0-9]+)?)\]")
 
 
+class UnknownLabel(Unanswerable):
+    """A label that the estimate does not have."""
+
+
 @dataclass(slots=True)
 class Quantity:
     """An estimate or a prediction, or one entry of it."""
@@ -173,7 +177,7 @@ def _index(name: str, entry: str, source: Estimate | Distribution) -> tuple[int,
         rest, index = rest[: position.start()], [int(position[1]), *index]
     if labels is not None:
         if not rest.endswith("]") or rest[1:-1] not in labels:
-            raise Unanswerable(f"of: {name} has no entry {reprlib.repr(entry)}; its labels are {reprlib.repr(labels)}")
+            raise UnknownLabel(f"of: {name} has no entry {reprlib.repr(entry)}; its labels are {reprlib.repr(labels)}")
         rest, index = "", [labels.index(rest[1:-1]), *index]
     if rest or any(at >= length for at, length in zip(index, shape, strict=False)):
         size = " by ".join(map(str, shape))

@@ -18,7 +18,7 @@ from app.http.openapi import json_body
 from app.http.replies import json_response
 from app.http.routes.parameters import MAX_ITEMS, Condition, Name, read_json, read_schema, service_of
 from app.transfer import portable, validation
-from app.views import search
+from app.views import search, sorting
 from app.views.listing import listed
 from app.views.summaries import Viewpoint, render
 from app.writes import bulk, lifecycle
@@ -45,6 +45,10 @@ class ListQuery(queries.Search):
     limit: int = Field(100, ge=1, le=1000)
     cursor: str | None = None
     """The previous page's `next_cursor`."""
+    sort: str | None = Field(None, examples=["-n"])
+    """`name`, `n`, `value` (of the first quantity), `last_value`, `last_tail` or `age_seconds`. `-` descends."""
+    count: bool = False
+    """Adds `matched`, as `sort` does. Both look at every estimator that matches."""
 
 
 class ByPattern(queries.Matching):
@@ -74,13 +78,21 @@ def list_kinds() -> Response:
 
 @router.get("/estimators", response_model=replies.Listing)
 async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
-    """Summaries, in order of name. One of over 256 kB lacks its largest parts, which its `left_out` names."""
+    """Summaries, by name unless sorted. One of over 256 kB lacks its largest parts, which its `left_out` names."""
     engine = service_of(request).engine
     try:
         after = urlsafe_b64decode(f"{query.cursor or ''}==").decode()
+        start = abs(int(after or 0)) if query.sort else 0
     except ValueError:
         raise BadInput("cursor: pass on the `next_cursor` of the previous page as it is") from None
-    records, reached = await search.page(engine, query.search(), after, query.limit)
+    wanted, totals, names = query.search(), {}, list[str]()
+    if query.sort:
+        names, records, totals["matched"] = await sorting.sorted_page(engine, wanted, query.sort, start, query.limit)
+        reached = names[-1] if names and start + len(names) < totals["matched"] else None
+    else:
+        records, reached = await search.page(engine, wanted, after, query.limit)
+        if query.count:
+            totals["matched"] = await sorting.count(engine, wanted)
     items, size = [], 0
     async for name, summary, _ in listed(engine.threads, records, query.level, query.at):
         items.append(msgspec.Raw(summary))
@@ -88,9 +100,12 @@ async def list_estimators(request: Request, query: Annotated[ListQuery, Query()]
         if size > _MAX_PAGE_BYTES and len(items) < len(records):
             reached = name
             break
+    if query.sort and reached:
+        reached = str(start + names.index(reached) + 1)
     cursor = reached and urlsafe_b64encode(reached.encode()).decode().rstrip("=")
-    stored = {} if access.scope() else {"stored": await engine.store.count()}
-    return json_response({"items": items, "next_cursor": cursor, **stored})
+    if not access.scope():
+        totals["stored"] = await engine.store.count()
+    return json_response({"items": items, "next_cursor": cursor, **totals})
 
 
 @router.patch("/estimators", response_model=replies.Changed, openapi_extra=_CHANGES)

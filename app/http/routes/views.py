@@ -27,7 +27,7 @@ from estimators.schema import Schema, validate
 
 router = APIRouter(prefix="/v1", tags=["views"])
 MAX_STREAMS = 200
-_PING_SECONDS = 15
+_PING_SECONDS = 2
 _BYTES_A_PIECE = 2**18
 
 
@@ -101,8 +101,9 @@ def _event(name: str, summary: bytes | None) -> Iterator[bytes]:
 
 
 async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | None] | None]) -> AsyncIterator[bytes]:
+    """Pings come only between looks at the store, so each shows that the reader is up to date."""
     yield b"retry: 1000\n\n"
-    last_sent = monotonic()
+    next_ping = monotonic()
     try:
         async for change in changes:
             if service.is_stopping or access.caller.get().is_revoked:
@@ -111,11 +112,9 @@ async def _events(service: Service, changes: AsyncIterator[tuple[str, bytes | No
                 name, summary = change
                 for piece in _event(name, summary):
                     yield piece
-            elif monotonic() - last_sent > _PING_SECONDS:
+            elif monotonic() >= next_ping:
                 yield b": ping\n\n"
-            else:
-                continue
-            last_sent = monotonic()
+                next_ping = monotonic() + _PING_SECONDS
     except ServiceError as error:
         # The status has gone out already. Clients reconnect, and then get the proper one.
         yield b"event: error\ndata: %s\n\n" % msgspec.json.encode({"status": error.status, "detail": str(error)})

@@ -144,9 +144,10 @@ def _without_header(records: dict[str, list[_Record]], options: ReadOptions) -> 
         if sample[0] == ["0"] and len(sample) > 1 and all("." in cells[0] for cells in sample[1:]):
             raise BadInput("the first line, 0, may be a number or pandas' header: set header_row=0 or value=0")
     names = [str(number + 1) for number in range(widths[mark])]
-    if len(names) == 1 and not options.mapping.mapped:
+    is_by_field = all(field == column for field, column in options.mapping.mapped.items())
+    if len(names) == 1 and is_by_field:
         names = ["value"]
-    elif len(names) == 2 and not options.mapping.mapped and _starts_as_time(sample[0][0]):
+    elif len(names) == 2 and is_by_field and _starts_as_time(sample[0][0]):
         names = ["time", "value"]
     return CsvHeader(mark, names, sample, records[mark][first].first_line, above=rows[:first], is_written=False)
 

@@ -297,4 +297,8 @@ class CsvReader:
 
 def read_csv(text: str, options: ReadOptions) -> CsvTable:
     header = find_header(text, options)
-    return CsvReader(header, options).read(text, header.start, is_last=True)
+    table, end = CsvReader(header, options).read(text, header.start, is_last=True), text[-200:]
+    lines = count_lines(text) + 1 - count_lines(end[len(end.rstrip()) :])
+    if lines == header.lines_above + table.count:
+        table.first_line = header.lines_above + 1
+    return table

@@ -15,6 +15,8 @@ At: TypeAlias = Literal["now", "newest"] | None
 class Search(TypedDict, total=False):
     silent_for: float | None
     tail_below: float | None
+    incident: bool | None
+    text: str | None
     level: float | None
     at: At
 

@@ -30,10 +30,16 @@ class EstimatorCalls(Calls):
         ]
 
     def estimators(
-        self, match: str | None = None, *, tags: Tags = None, page_size: int = _PAGE, **search: Unpack[Search]
+        self,
+        match: str | None = None,
+        *,
+        tags: Tags = None,
+        page_size: int = _PAGE,
+        sort: str | None = None,
+        **search: Unpack[Search],
     ) -> Iterator[Summary]:
-        """In order of name, fetched a page at a time."""
-        query = {**matching(match, tags), **search, "limit": page_size}
+        """In order of name or of `sort`, such as `-n`, fetched a page at a time."""
+        query = {**matching(match, tags), **search, "sort": sort, "limit": page_size}
         while True:
             page = self._call("GET", "/v1/estimators", query=query)
             yield from page["items"]

@@ -10,11 +10,12 @@ from scipy import optimize
 from estimators.distributions.base import Ordered, Undefined
 from estimators.errors import Unanswerable
 from estimators.forgetting import At
+from estimators.inputs.layouts import are_reordered
 from estimators.kinds.densities.gaussian_mixture import GaussianMixture
 from estimators.model import AnyState, Model
 from estimators.queries.comparison.origin import recentred
 from estimators.queries.comparison.ties import is_tied, stand_ins
-from estimators.queries.quantity import Quantity, find
+from estimators.queries.quantity import Quantity, UnknownLabel, find
 
 Arms: TypeAlias = Mapping[str, tuple[Model, AnyState]]
 
@@ -26,6 +27,8 @@ class Arm:
     state: AnyState
     quantity: Quantity
     distribution: Ordered | Undefined
+    unknown_label: str | None = None
+    """The complaint, if the arm has not seen the label asked about. It is an error only if no arm has."""
 
 
 @dataclass(slots=True)
@@ -45,6 +48,8 @@ def line_up(arms: Arms, of: str | None, x: Any, sign: int, at: At | None, now: f
         _find(name, model, model.as_of(state, model.moment(at, now) or newest), of, x)
         for name, (model, state) in arms.items()
     ]
+    if all(arm.unknown_label for arm in found):
+        raise Unanswerable(found[0].unknown_label or "")
     _check_alike(found, x)
     of_rows = found[0].quantity.name.startswith("predictive")
     proper = {arm.name: arm.distribution for arm in found if isinstance(arm.distribution, Ordered)}
@@ -60,6 +65,9 @@ def _find(name: str, model: Model, state: AnyState, of: str | None, x: Any) -> A
     try:
         quantity = find(model, state, of, {} if x is None else {"x": x})
         distribution = quantity.ordered()
+    except UnknownLabel as refusal:
+        unseen = Undefined("it has not seen that label, so its share has no estimate yet")
+        return Arm(name, model, state, Quantity(of or "", unseen), unseen, f"{name}: {refusal}")
     except Unanswerable as refusal:
         raise Unanswerable(f"{name}: {refusal}") from None
     if not isinstance(distribution, Undefined) and (distribution.discrete or distribution.circular):
@@ -99,6 +107,8 @@ def _check_entries(first: Arm, other: Arm) -> None:
             f"of: {first.name} and {other.name} differ in their vectors' lengths or their number of components, so "
             f"{one.name} is not the same entry in both"
         )
+    if first.state.layout.size and are_reordered(first.state.layout.features, other.state.layout.features):
+        raise Unanswerable(f"of: {first.name} and {other.name} hold their vectors' entries in different orders")
     if isinstance(first.model.kind, GaussianMixture) and not _components_match(first, other):
         raise Unanswerable(f"of: {first.name} and {other.name} list their components in different orders")
 
