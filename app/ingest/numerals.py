@@ -20,6 +20,7 @@ _WITH_UNIT = (
     rf"^(?P<sign>{_SIGN})(?P<currency>\p{{Sc}}?) ?(?P<digits>{_SIGN}[.,]?\d(?:[\d.,{_SPACERS}]*\d)?(?:[eE]{_SIGN}\d+)?)"
     rf"[{_SPACERS}]?(?P<unit>(?:[\pL\p{{Sc}}%‰°℃℉][\pL\p{{Sc}}%°/²³·() ]{{0,14}}[23]?)?)$"
 )
+_NO_UNIT = r"^(k|M|bn|[Mm]io|[mb]illion|thousand|[AP]M|[ap]m|st|nd|rd|th)$"
 _could_be_thousands = re.compile(rf"\s*{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}(?!\d)").match
 _ROWS_CONSULTED = 1000
 _COLUMNS_CONSULTED = 50
@@ -106,6 +107,7 @@ def holds(texts: pa.Array, characters: str) -> bool:
 def split_units(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell's numeral, and the unit or currency written with it. Both are null for a cell with no number."""
     sign, currency, digits, unit = pc.extract_regex(texts, _WITH_UNIT).flatten()
+    digits = pc.if_else(pc.match_substring_regex(unit, _NO_UNIT), None, digits)
     return pc.binary_join_element_wise(sign, digits, ""), pc.binary_join_element_wise(currency, unit, "")
 
 

@@ -24,7 +24,10 @@ _UNITS = {"ms": "ms", "us": "us", "µs": "us", "ns": "ns", "millis": "ms", "micr
 _order_in = re.compile(r"\b([dmytj])\1{1,3}[-/.]?([dm])\2[-/.]?([dyj])\3{1,3}\b", re.IGNORECASE).search
 _ZONES = re.compile(r"\b(?:(?:UTC|GMT) ?([-+])(\d\d?)(?::?(\d\d))?|[A-Z][a-z]+/[A-Z][A-Za-z_/]+)\b")
 _names_calendar = re.compile(r"\b(year|yr|jahr|month)", re.IGNORECASE).search
+states_offset = re.compile(r":\d\d(?:[.,]\d+)?(?: ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d:?\d*)").search
+_is_short_date = re.compile(r"\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])").fullmatch
 _names_zone = re.compile(r"time[ _-]?zone|zeitzone|\btz\b", re.IGNORECASE).search
+_is_zone_column = re.compile(r"time[ _-]?zone|zeitzone|tz", re.IGNORECASE).fullmatch
 
 
 def settle_format(cells: Cells, heading: str, table: Table, options: ReadOptions, now: float) -> dict[str, Any]:
@@ -43,7 +46,7 @@ def settle_format(cells: Cells, heading: str, table: Table, options: ReadOptions
             return shown
     elif not order and not is_self_evident(first) and (order := order_of(cells, now)):
         shown["date_order"] = order
-    if not options.timezone and (zone := _stated_zone(heading, table.preamble)):
+    if not options.timezone and not states_offset(first) and (zone := _stated_zone(heading, table)):
         shown["timezone"] = zone
         table.notes.append(f"times that state no offset were read in {zone}, which the file names")
     return shown
@@ -72,7 +75,7 @@ def is_self_evident(cell: Any) -> bool:
 
 def spell_out(cell: Any) -> Any:
     """A date such as 20240131 in ISO 8601."""
-    if found := _compact_date(str(cell)):
+    if found := _compact_date(str(cell)) or (_is_short_date(str(cell)) and _compact_date(f"20{cell}")):
         year, month, day, hour, minute, second = found.groups()
         return f"{year}-{month or '01'}-{day or '01'}T{hour or '00'}:{minute or '00'}:{second or '00'}"
     return cell
@@ -91,8 +94,9 @@ def _settle_unit(cells: Cells, heading: str, order: str | None) -> dict[str, Any
     if unit := _unit_in(heading):
         return {"time_unit": _UNITS[(unit[1] or unit[0]).lower()]}
     is_calendar = _names_calendar(heading)
-    could_be_date = _compact_date(first) and (len(first) >= 8 or is_calendar or order or (is_text and len(first) == 6))
-    if could_be_date and all(_compact_date(str(cell)) for cell in as_list(cells) if cell is not None):
+    is_date = _compact_date if _compact_date(first) else _is_short_date
+    could_be_date = is_date(first) and (len(first) >= 8 or is_calendar or order or (is_text and len(first) == 6))
+    if could_be_date and all(is_date(str(cell)) for cell in as_list(cells) if cell is not None):
         if order == "ymd" or is_calendar:
             return {"date_order": "ymd"}
         raise BadInput(f"the time {first} is ambiguous: set date_order=ymd for a date, or time_unit=s for a Unix time")
@@ -105,11 +109,13 @@ def _settle_unit(cells: Cells, heading: str, order: str | None) -> dict[str, Any
     return {"time_unit": "s"}
 
 
-def _stated_zone(heading: str, preamble: str) -> str | None:
-    """The zone in the column's heading, as in "Date Time, GMT-05:00", or the one that the lines above it name."""
+def _stated_zone(heading: str, table: Table) -> str | None:
+    """The zone in the column's heading, as in "Date Time, GMT-05:00", or else above the header or in a column."""
     if re.search(r"(?<![a-z])(utc|gmt)\b(?! ?[-+]\d)", heading, re.IGNORECASE):
         return None
-    for text in (heading, preamble if _names_zone(preamble) else ""):
+    columns = [table.find(name) for name in list(table.present()) if table.has_header and _is_zone_column(name)]
+    listed = " ".join({str(cell) for cells in columns if cells is not None for cell in as_list(cells)})
+    for text in (heading, table.preamble if _names_zone(table.preamble) else "", listed):
         zones = set()
         for found in _ZONES.finditer(text):
             zone = f"{found[1]}{int(found[2]):02}:{found[3] or '00'}" if found[1] else found[0]

@@ -13,7 +13,7 @@ from app.ingest.limits import MAX_SECONDS_AHEAD
 from app.ingest.messages import show
 from app.ingest.options import DateOrder, ReadOptions
 from app.ingest.table import Cells, Table, as_list
-from app.ingest.time_format import first_cell, is_numeral, order_of, settle_format, spell_out
+from app.ingest.time_format import first_cell, is_numeral, order_of, settle_format, spell_out, states_offset
 from estimators.inputs.rows import GAPS
 from estimators.pacing import types_of
 
@@ -59,6 +59,8 @@ def read_times(
         return seconds
     order, items = options.date_order or order_of(cells, now), as_list(cells)
     seconds = np.where(is_open, np.nan, seconds)
+    if not options.timezone and not isinstance(cells, list | np.ndarray):
+        _reject_unzoned(items, table)
     repeated = {}
     for row in np.flatnonzero(is_open).tolist():
         try:
@@ -73,6 +75,15 @@ def read_times(
             if not seconds[row] <= now + MAX_SECONDS_AHEAD:
                 table.reject(row, "time", reason)
     return seconds
+
+
+def _reject_unzoned(texts: list[str | None], table: Table) -> None:
+    """Rejects the times with no offset in a file whose others show that it is not in UTC."""
+    offsets = {text: found[1] for text in set(texts) if text and (found := states_offset(text))}
+    if shown := next((offset for offset in offsets.values() if offset.strip("+-:0ZUTCGM")), None):
+        for row, text in enumerate(texts):
+            if text and ":" in text and text not in offsets:
+                table.reject(row, "time", f"{show(text)} has no offset, but other times have {shown}: set timezone=")
 
 
 def read_time(cell: Any, options: ReadOptions, now: float, order: DateOrder | None) -> float:

@@ -33,6 +33,9 @@ FILES = {
     "subtotals": f"{HEAD}{A}Week 1 Total,42\n{B}Subtotal,50\nGrand Total,92\n",
     "total of each part": f"{HEAD}{A},42\n{HEAD}{B},50\n",
     "footnotes": f"{HEAD}{A}{B}Total,92\n\nSource: the roof\n# end, at last\n",
+    "figures set apart": f"{HEAD}{A}{B}\nSamples,4\nInterval,86400\n",
+    "value first": "value,time\n20,2024-05-01\n22,2024-05-02\n24,2024-05-03\n26,2024-05-04\n92,\n23,Mean\n",
+    "units spelt out": f"{HEAD},10^3 kelvin\n{A}{B}",
     "units": f"{HEAD}yyyy-mm-dd,°C\n{A}{B}",
     "units in brackets": f"{HEAD},[m/s]\n{A}{B}",
     "loggers' files joined": f"{TOA5}2024-05-01,0,20\n2024-05-02,1,22\n{TOA5}2024-05-03,2,24\n2024-05-04,3,26\n",
@@ -102,6 +105,15 @@ def test_rows_that_only_resemble_a_total_count(text):
     assert (len(values(body)), body.notes) == (4, [])
 
 
+def test_annotations_above_a_later_header_are_no_rows():
+    table = "#group,false,true\n#datatype,long,double\n,table,value\n,0,{}\n"
+    assert values(read(table.format(1.5) + "\n" + table.format(2.5), CSV)) == [1.5, 2.5]
+
+
+def test_a_multiplier_is_no_unit():
+    assert [type(cell) for cell in values(read("value\n5k\n7k\n", CSV))] == [BadCell, BadCell]
+
+
 def test_a_spreadsheets_subtotals_by_group():
     text = "region,value\nNorth,1\nNorth,2\nNorth Total,3\nSouth,5\nSouth Total,5\nGrand Total,8\n"
     assert values(read(text, CSV, totals="drop")) == [1, 2, 5]
@@ -109,6 +121,7 @@ def test_a_spreadsheets_subtotals_by_group():
 
 def test_columns_without_a_header_are_known_by_number():
     assert values(read("1.5\n2.5\n", CSV)) == [1.5, 2.5]
+    assert [values(read(text, CSV)) for text in ("yes\nno\n", "NA\n1\n")] == [[True, False], [None, 1]]
     assert values(read("a,2,5\nb,3,6\n", CSV, value="2")) == [2, 3]
     assert values(read("site,1,2\n7,3,6\n", CSV, value="2")) == [6]
     assert values(read("country,2020,2021\nDE,3,6\n", CSV, value="2021")) == [6]

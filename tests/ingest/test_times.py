@@ -160,8 +160,21 @@ def test_what_the_file_says_of_its_times(above, heading, time):
         assert seconds(read({heading: time, "value": 1}, time=heading)) == [NOON]
 
 
+def test_a_zone_that_other_cells_show():
+    text = "time,tz,value\n2024-01-31 13:00,Europe/Berlin,1\n"
+    assert seconds(read(text, CSV)) == [NOON]
+    with pytest.raises(BadInput, match="timezone="):
+        read(text + "2024-01-31 13:00,Asia/Tokyo,1\n", CSV)
+    text = "time,value\n2024-01-31 13:00+01:00,1\n2024-01-31 13:00,1\n"
+    assert "timezone=" in reasons(read(text, CSV))[1]
+    assert seconds(read(text, CSV, timezone="+01:00")) == [NOON, NOON]
+
+
 def test_dates_without_separators_are_not_taken_for_unix_times():
     assert seconds(read("year,value\n1971,1\n", CSV, time="year")) == [365 * 86_400]
+    with pytest.raises(BadInput, match="date_order=ymd"):
+        read("time,value\n240131,1\n", CSV)
+    assert seconds(read("time,value\n240131,1\n", CSV, date_order="ymd")) == [NOON - 43_200]
     for text in ("202401311200", "20240131120000"):
         with pytest.raises(BadInput, match="date_order=ymd"):
             read(f"time,value\n{text},1\n", CSV)

@@ -9,16 +9,21 @@ from numpy.typing import NDArray
 
 from estimators.inputs.rows import BOOLEANS, GAPS
 
-# Dates count as numbers, also those that start with a month or a weekday. 1/s is a unit.
+# Dates count as numbers, also those that start with a month or a weekday. 1/s and 10^3 are units.
 _starts_as_number = re.compile(
-    r"\s*(?:[-+−]?[$€£¥]?[-+−]?[.,]?\d(?!/[^\W\d]{1,3}\s*$)"
+    r"\s*(?:[-+−]?[$€£¥]?[-+−]?[.,]?\d(?!/[^\W\d]{1,3}\s*$|0\^)"
     r"|(?:(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.,]? ){1,2}\d.*\d{4})",
     re.IGNORECASE,
 ).match
+_starts_as_date = re.compile(r"\s*(\d{1,4}[-/.]\w{1,3}[-/.]\d|1\d{9}(\d{3})*\b|[a-z]{3}.*\d{4})", re.IGNORECASE).match
 
 
 def starts_as_number(cell: str) -> bool:
     return _starts_as_number(cell) is not None
+
+
+def starts_as_date(cell: str) -> bool:
+    return _starts_as_date(cell) is not None
 
 
 def has_number(cells: Iterable[str]) -> bool:

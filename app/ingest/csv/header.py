@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from msgspec import Struct, structs
 
 from app.errors import BadInput
-from app.ingest.csv.cells import has_number, is_word, starts_as_number
+from app.ingest.csv.cells import has_number, is_word, starts_as_date, starts_as_number
 from app.ingest.limits import MAX_COLUMNS, check_limit
 from app.ingest.mapping import Mapping, fold
 from app.ingest.options import DELIMITERS, ReadOptions
@@ -19,7 +19,6 @@ HEAD_LENGTH = 2**18
 _HEAD_LINES = 100
 _SAMPLE_ROWS = 20
 _declared_delimiter = re.compile(r'"?sep=([,;\t| ])"?[,;\t]*\s*', re.IGNORECASE).fullmatch
-_starts_as_time = re.compile(r"\s*(\d{1,4}[-/.]\w{1,3}[-/.]\d|1\d{9}(\d{3})*\b|[a-z]{3}.*\d{4})", re.IGNORECASE).match
 
 
 class CsvHeader(Struct, frozen=True):
@@ -139,7 +138,7 @@ def _without_header(records: dict[str, list[_Record]], options: ReadOptions) -> 
     first = next((at for at, cells in enumerate(rows) if len(cells) == widths[mark] and cells[0][:1] != "#"), 0)
     sample = rows[first : first + _SAMPLE_ROWS]
     if options.header_row != 0:
-        if not has_number(sample[0]) or _heads_numbers(sample[0], sample[1:]):
+        if (any(map(is_word, sample[0])) and not has_number(sample[0])) or _heads_numbers(sample[0], sample[1:]):
             return None
         if sample[0] == ["0"] and len(sample) > 1 and all("." in cells[0] for cells in sample[1:]):
             raise BadInput("the first line, 0, may be a number or pandas' header: set header_row=0 or value=0")
@@ -147,7 +146,7 @@ def _without_header(records: dict[str, list[_Record]], options: ReadOptions) -> 
     is_by_field = all(field == column for field, column in options.mapping.mapped.items())
     if len(names) == 1 and is_by_field:
         names = ["value"]
-    elif len(names) == 2 and is_by_field and _starts_as_time(sample[0][0]):
+    elif len(names) == 2 and is_by_field and starts_as_date(sample[0][0]):
         names = ["time", "value"]
     return CsvHeader(mark, names, sample, records[mark][first].first_line, above=rows[:first], is_written=False)
 

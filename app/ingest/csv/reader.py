@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.errors import BadInput
-from app.ingest.csv.cells import has_number, is_word, lacks_digit_first
+from app.ingest.csv.cells import has_number, is_word, lacks_digit_first, starts_as_date
 from app.ingest.csv.header import CsvHeader, find_header
 from app.ingest.csv.rows import OpenQuote, read_regular, split_rows
 from app.ingest.csv.section import Section
@@ -131,7 +131,7 @@ class CsvReader:
                     self._read_blank()
             elif cells[0] in self._titles and 0 in section.numeric:
                 self._read_words(line, cells)
-            elif not self._is_skipping:
+            elif not self._is_skipping and not self._is_aside(line, cells):
                 if self._waiting:
                     self._settle_waiting(cells)
                 elif self._follows_blank and section.has_rows and not is_labelled(cells):
@@ -139,6 +139,16 @@ class CsvReader:
                 self._follows_blank = False
                 if not self._is_skipping:
                     self._add(cells)
+
+    def _is_aside(self, line: int, cells: list[str]) -> bool:
+        """Whether a row is one of a block that has words in place of dates, and stands apart from the dated rows."""
+        section = self._section
+        if not (self._follows_blank and section.has_rows and section.sample) or self._blanks_are_usual or self._waiting:
+            return False
+        if not is_word(cells[0]) or is_labelled(cells) or not all(starts_as_date(row[0]) for row in section.sample[:2]):
+            return False
+        self._note(f"line {line} has no date and stands apart from the rows, so it was skipped")
+        return True
 
     def _read_blank(self) -> None:
         above = self._waiting[-1][1] if self._waiting else []
@@ -175,7 +185,7 @@ class CsvReader:
     def _is_row(self, cells: list[str]) -> bool:
         """Whether a line without a number is data all the same, with gaps or labels."""
         section = self._section
-        if len(cells) != len(section.names):
+        if len(cells) != len(section.names) or (cells[0] in self._titles and cells[0].startswith("#")):
             return False
         if not section.numeric:
             return (section.has_rows or not any(_is_unit(cell.strip()) for cell in cells) or len(cells) == 1) and (
@@ -250,7 +260,8 @@ class CsvReader:
         others = [at for at in numeric if at not in values and has_number(row[at] for row in section.sample[:1])]
         if any(_is_unit(cells[at].strip()) for at in values):
             return True
-        return bool(others) and any(is_word(cells[at]) for at in numeric)
+        is_alone = len(cells) > 1 and not any(cell.strip() for at, cell in enumerate(cells) if at not in numeric)
+        return (bool(others) or is_alone) and any(is_word(cells[at]) for at in numeric)
 
     def _heads_another_table(self, cells: list[str], row: list[str]) -> bool:
         """Whether a line is a header, and not a bad row. It takes more than words where numbers are due."""
@@ -270,9 +281,10 @@ class CsvReader:
         return is_set_apart or shares_a_name or starts_again or (0 in section.numeric and is_word(row[0]))
 
     def _end_waiting(self) -> None:
-        """At the end of the file, lone words under a table of dated or numbered rows are its footnote."""
+        """At the end of the file, lone words under dated rows or a blank line are a footnote."""
         section = self._section
-        if section.has_rows and 0 in section.numeric and len(section.names) > 1:
+        is_marked = 0 in section.numeric or (self._follows_blank and not self._blanks_are_usual)
+        if section.has_rows and is_marked and len(section.names) > 1:
             while self._waiting and (sum(map(bool, cells := self._waiting[-1][1])) == 1 or cells[0].startswith("#")):
                 self._note(f"line {self._waiting.pop()[0]} was taken for a footnote, and skipped")
         self._add_waiting()

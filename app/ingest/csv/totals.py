@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.errors import BadInput
-from app.ingest.csv.cells import has_number, is_word, lacks_digit_first, starts_as_number
+from app.ingest.csv.cells import has_number, is_word, lacks_digit_first, starts_as_date, starts_as_number
 from app.ingest.csv.section import Section, without_rows
 from app.ingest.messages import show
 from app.ingest.numerals import Notation, holds, split_units, to_floats
@@ -28,7 +28,6 @@ _LABEL = rf"(?i)^(?:[\w-]+ ){{0,2}}(?:{_TOTAL}|{_STATISTIC})(?:[ .:].{{0,30}})?$
 _is_label = re.compile(_LABEL).match
 _is_total = re.compile(rf"(?:grand )?(?:{_TOTAL}):?", re.IGNORECASE).fullmatch
 _is_statistic = re.compile(rf"(?:{_STATISTIC})[.:]?", re.IGNORECASE).fullmatch
-_starts_as_date = re.compile(r"\s*\d{1,4}[-/.]\w{1,3}[-/.]\d").match
 _LONGEST_FOOTER = 20
 _DOUBT = "this row may sum up the others: set totals=drop to leave it out, or totals=keep"
 
@@ -46,6 +45,13 @@ class Totals:
         self._section, self._options = section, options
         self._sum, self._count = 0.0, 0
         """Of the values in earlier blocks of the file."""
+        width = len(section.names)
+        value = next(
+            (at for at, name in enumerate(section.names) if options.mapping.has_value_among([name])), width - 1
+        )
+        self._order = [*range(width)] if value else [*range(1, width), 0]
+        """The columns as they are looked at: the labels are sought in the first, which is not the value's."""
+        self._summed = self._order.index(value)
 
     def take(self, is_ended: bool, note: Callable[[str], None]) -> tuple[list[pa.Array], dict[int, str]]:
         """The section's rows so far. Last rows that could be a footer stay in it, until what follows them is known."""
@@ -53,15 +59,16 @@ class Totals:
         count = len(columns[0])
         if self._options.totals == "keep" or not count:
             return columns, faults
+        view = [columns[at] for at in self._order]
         footer: dict[int, list[str]] = {}
         for row in range(count - 1, max(count - _LONGEST_FOOTER, 0) - 1, -1):
-            if row in faults or not self._could_be_footer(cells := _cells(columns, row), columns, row):
+            if row in faults or not self._could_be_footer(cells := _cells(view, row), view, row):
                 break
             footer = {row: cells} | footer
         end = count - len(footer)
-        dropped = self._subtotals(columns, count if is_ended else end)
+        dropped = self._subtotals(view, count if is_ended else end)
         if footer or not is_ended:
-            values = np.delete(self._numbers(columns[self._summed_column()][:end]), [r for r in dropped if r < end])
+            values = np.delete(self._numbers(view[self._summed][:end]), [r for r in dropped if r < end])
             self._sum += sum(values[np.isfinite(values)].tolist())
             self._count += int(np.isfinite(values).sum())
         if is_ended:
@@ -97,21 +104,23 @@ class Totals:
     def _breaks_the_pattern(self, cells: list[str]) -> bool:
         """Whether a row has nothing but numbers where the others have a key, or a word in place of their date."""
         keys = [row[0] for row in self._rows_above(cells)]
-        if not keys or starts_as_number(cells[0]) or self._summed_column() == 0:
+        if not keys or starts_as_number(cells[0]):
             return False
         if cells[0]:
-            return is_word(cells[0]) and all(map(_starts_as_date, keys))
-        return any(keys) and not any(map(is_word, cells))
+            return is_word(cells[0]) and all(map(starts_as_date, keys))
+        return 2 * sum(map(bool, keys)) > len(keys) and not any(map(is_word, cells))
 
     def _judge(self, cells: list[str], footer: list[list[str]]) -> _Verdict:
         label, above = _label(cells), self._rows_above(*footer)
-        value = float(self._numbers(pa.array([cells[self._summed_column()]]))[0])
+        value = float(self._numbers(pa.array([cells[self._summed]]))[0])
         is_sum = self._count > 1 and _agree(value, self._sum, 1e-4)
         is_mean = self._count > 1 and _agree(value, self._sum / self._count, 1e-3)
         if len(cells) == 1:
             return "doubt"
         if not is_word(label):
-            return "drop" if is_sum and value else "doubt" if is_mean and value else "keep"
+            if is_sum and value:
+                return "drop" if abs(value) >= 10 or value % 1 else "doubt"  # Small counts add up by chance.
+            return "doubt" if is_mean and all(row[self._summed] != cells[self._summed] for row in above) else "keep"
         if not is_labelled(cells):
             return "doubt"
         column = cells.index(label)
@@ -130,9 +139,9 @@ class Totals:
     def _subtotals(self, columns: list[pa.Array], end: int) -> list[int]:
         """The labelled rows between the others: under dates or numbers, or as a spreadsheet's "North Total"."""
         keys = columns[0][:end]
-        if len(columns) == 1 or not end or self._summed_column() == 0:
+        if len(columns) == 1 or not end:
             return []
-        if 0 in self._section.numeric:
+        if self._order[0] in self._section.numeric:
             rows = np.flatnonzero(lacks_digit_first(keys))
             if not len(rows):
                 return []
@@ -141,7 +150,7 @@ class Totals:
             )
             found = rows[pc.match_substring_regex(labels, _LABEL).to_numpy(zero_copy_only=False)]
             return [row for row in found.tolist() if is_labelled(_cells(columns, row))]
-        if b"otal" not in keys.buffers()[2].to_pybytes():
+        if b"otal" not in (keys.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
             return []
         named = pc.equal(keys[1:], pc.binary_join_element_wise(keys[:-1], "Total", " "))
         is_subtotal = pc.or_(named, pc.match_substring_regex(keys[1:], r"(?i)^sub-? ?total:?$"))
@@ -149,15 +158,10 @@ class Totals:
 
     def _rows_above(self, *footer: list[str]) -> list[list[str]]:
         """The first rows of the section, without those of its footer."""
-        rows = [[cell.strip() for cell in cells] for cells in self._section.sample]
+        rows = [[cells[at].strip() for at in self._order] for cells in self._section.sample]
         while rows and (rows[-1] in footer or is_labelled(rows[-1]) or not rows[-1][0]):
             rows.pop()
         return rows
-
-    def _summed_column(self) -> int:
-        names = self._section.names
-        found = (at for at, name in enumerate(names) if self._options.mapping.has_value_among([name]))
-        return next(found, len(names) - 1)
 
     def _numbers(self, texts: pa.Array) -> np.ndarray:
         texts = pc.utf8_trim_whitespace(texts)
