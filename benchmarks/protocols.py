@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.load import PINNED, pinned_bayesd, print_table
 from tests.protocols import bodies
 from tests.protocols.bodies import T0
-from tests.protocols.support import free_udp_port
+from tests.protocols.support import export, free_udp_port
 from tests.servers import RedisServer, wait_until
 from tests.servers.prometheus import Prometheus
 from tests.servers.server import HOST
@@ -93,9 +93,9 @@ def as_otlp(metric, sort="gauge", form="protobuf"):
 class Statsd:
     """Nothing answers a datagram, so it sends slowly enough to lose none, and only the rate by CPU time tells."""
 
-    def __init__(self, metric, sort="g"):
+    def __init__(self, metric):
         pairs = zip(_LABELS, _VALUES, strict=True)
-        lines = [f"{metric}:{value}|{sort}|#{_joined(labels, ':', ',')}".encode() for labels, value in pairs]
+        lines = [f"{metric}:{value}|g|#{_joined(labels, ':', ',')}".encode() for labels, value in pairs]
         self._datagrams = [b"\n".join(lines[at : at + _LINES_A_DATAGRAM]) for at in range(0, SERIES, _LINES_A_DATAGRAM)]
 
     def prepare(self, scrapes):
@@ -111,40 +111,51 @@ class Statsd:
 
 
 WORKS = {
-    "JSON": (as_json, SCRAPES),
-    "Remote write": (as_remote_write, SCRAPES),
-    "Remote write, half of it counters": (partial(as_remote_write, counters=True), SCRAPES),
-    "Line protocol": (as_lines, SCRAPES),
-    "statsd gauges": (Statsd, SCRAPES),
-    "statsd timers": (partial(Statsd, sort="ms"), SCRAPES),
-    "OTLP gauges": (as_otlp, SCRAPES),
-    "OTLP gauges, as JSON": (partial(as_otlp, form="json"), SCRAPES),
-    "OTLP cumulative sums": (partial(as_otlp, sort="sum"), SCRAPES),
+    "JSON": as_json,
+    "Remote write": as_remote_write,
+    "Remote write, half of it counters": partial(as_remote_write, counters=True),
+    "Line protocol": as_lines,
+    "statsd gauges": Statsd,
+    "OTLP gauges": as_otlp,
+    "OTLP gauges, as JSON": partial(as_otlp, form="json"),
+    "OTLP cumulative sums": partial(as_otlp, sort="sum"),
 }
 
 
-def _rates(server, sender, scrapes):
+def _rates(server, sender):
     """Rows a second, and rows a second of the server's CPU time."""
     sender.send(server, sender.prepare(3))
-    prepared = sender.prepare(scrapes)
+    prepared = sender.prepare(SCRAPES)
     started, spent = time.perf_counter(), _cpu_seconds(server)
     sender.send(server, prepared)
-    rate = SERIES * scrapes / (time.perf_counter() - started)
-    return None if isinstance(sender, Statsd) else rate, SERIES * scrapes / (_cpu_seconds(server) - spent)
+    rate = SERIES * SCRAPES / (time.perf_counter() - started)
+    return None if isinstance(sender, Statsd) else rate, SERIES * SCRAPES / (_cpu_seconds(server) - spent)
+
+
+def _histograms_rate(service, series=200):
+    """Points a second of CPU time, into automatic estimators. Most of it goes on their histories."""
+    buckets, start = {"explicitBounds": list(range(15))}, time.time() - T0 - 300
+    spent = _cpu_seconds(service)
+    for minute in range(1, 5):
+        fields = buckets | {"bucketCounts": [minute] * 16}
+        points = [bodies.point(start + 60 * minute, start, labels, **fields) for labels in _LABELS[:series]]
+        assert export(service, bodies.otlp(bodies.metric("latency", "histogram", points))) == {}
+    return 4 * series / (_cpu_seconds(service) - spent)
 
 
 def run():
     wanted, rates = os.environ.get("BENCHMARK_ONLY", ""), {}
     with RedisServer() as redis, pinned_bayesd(redis.url, statsd_port=free_udp_port(), store_timeout=30) as service:
-        service.http.put("/v1/templates/all", json={"match": "*", "kind": "gaussian"}).raise_for_status()
-        for number, (work, (make, scrapes)) in enumerate(WORKS.items()):
+        service.http.put("/v1/templates/all", json={"match": "metric*", "kind": "gaussian"}).raise_for_status()
+        for number, (work, make) in enumerate(WORKS.items()):
             if wanted in work or not number:
                 before = service.counter("bayesd_rows_total")
-                rates[work] = _rates(service, make(f"metric{number}"), scrapes)
-                assert service.counter("bayesd_rows_total") - before == SERIES * (scrapes + 3)
+                rates[work] = _rates(service, make(f"metric{number}"))
+                assert service.counter("bayesd_rows_total") - before == SERIES * (SCRAPES + 3)
+        rates["OTLP histograms of 16 buckets, into `quantiles`"] = None, _histograms_rate(service)
         assert not service.http.get("/v1/dropped").json()["items"]
     with Prometheus({}, "--web.enable-remote-write-receiver", wrapper=PINNED) as prometheus:
-        rates["Remote write, to Prometheus"] = _rates(prometheus, as_remote_write("metric"), SCRAPES)
+        rates["Remote write, to Prometheus"] = _rates(prometheus, as_remote_write("metric"))
     json_rate, json_by_cpu = rates["JSON"]
     rows = [[work, rate, rate and rate / json_rate, cpu, cpu / json_by_cpu] for work, (rate, cpu) in rates.items()]
     header = ["5,000 `gaussian` estimators, one sender", "Rows a second", "Ratio", "A second of CPU", "Ratio"]

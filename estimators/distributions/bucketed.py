@@ -91,6 +91,6 @@ class QuantileOfBuckets(Ordered):
         return lower, upper
 
     def moments(self) -> tuple[Numbers, Numbers]:
-        mean, sd = self.even.moments()
+        """The interpolated quantile, and half the interval that one standard deviation either side would span."""
         lower, upper = self.interval(0.6827)
-        return mean, np.maximum(sd, (upper - lower) / 2)
+        return self.even.data.quantile(self.even.probability), (upper - lower) / 2
