@@ -30,6 +30,8 @@ class Target:
         parts = self.options.mapping.parts
         columns = {field: list(map(fold, parts.get(field, [field]))) for field in KIND_FIELDS}
         later = {option: getattr(self.options, option) for option in self.options.given & {"melt", "sheet"}}
+        if columns["unit"] == ["unit"]:
+            del columns["unit"]  # Journals from before this field must still match.
         return brief(columns | later, self.options.rows, self.options.name)
 
     def check(self, client: Client) -> None:

@@ -57,7 +57,8 @@ def _make_forgetting(specification: Specification, kind: Kind[Any]) -> Forgettin
     if window and Capability.MERGE not in kind.capabilities:
         raise BadSpecification(f"window: {kind.name} cannot have one, since its state depends on the order of its rows")
     if half_life and Capability.FADE not in kind.capabilities:
-        raise BadSpecification(f"half_life: {kind.name} cannot have one, since it sets its own pace of learning")
+        why = "; use a window" if Capability.MERGE in kind.capabilities else ", since it sets its own pace of learning"
+        raise BadSpecification(f"half_life: {kind.name} cannot have one{why}")
     if window:
         return SlidingWindow(window.seconds, kind)
     if half_life and half_life.observations:

@@ -19,6 +19,8 @@ class Row(Shape):
     x: float | list[float | None] | dict[str, float | None] | None = None
     trials: float | None = None
     exposure: float | None = None
+    unit: str | int | None = None
+    """For `per_unit`: the user, or other unit, that the row is about."""
     weight: float | None = None
     time: str | float | None = None
     """ISO 8601 or Unix seconds."""

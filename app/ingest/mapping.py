@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from app.errors import BadInput
 
-KIND_FIELDS = ("value", "x", "trials", "exposure", "weight", "replaces")
+KIND_FIELDS = ("value", "x", "trials", "exposure", "weight", "replaces", "unit")
 """The fields whose cells the estimator's kind judges."""
 FIELDS = (*KIND_FIELDS, "time", "event_id", "offset")
 MELTED_NAME = "column"

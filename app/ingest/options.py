@@ -38,6 +38,7 @@ class ReadOptions(BaseModel):
     )
     trials: _Text | None = Field(None, description="The column that holds the number of trials.")
     exposure: _Text | None = Field(None, description="The column that holds the exposure.")
+    unit: _Text | None = Field(None, description="For per_unit: the column that holds the id of a user or other unit.")
     weight: _Text | None = Field(None, description="The column that holds each row's weight.")
     time: _Text | None = Field(None, description="The column that holds the time, or two: the date and the clock.")
     replaces: _Text | None = Field(None, description="The column that holds the earlier value that a row corrects.")

@@ -17,7 +17,7 @@ from estimators.inputs.fields import Number
 from estimators.inputs.rows import Column, Rows
 
 # Any other option or field, also one that is added later, takes the general path.
-_FIELDS_READ = {"value", "x", "trials", "exposure", "weight", "replaces", "time", "event_id"}
+_FIELDS_READ = {"value", "x", "trials", "exposure", "unit", "weight", "replaces", "time", "event_id"}
 _OPTIONS_READ = _FIELDS_READ - {"x"} | {"name", "timezone", "time_unit", "date_order"}
 _NUMBERS = Number(booleans=True)
 _WORTH_AN_ARRAY = 50

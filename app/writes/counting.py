@@ -22,7 +22,7 @@ from estimators.queries.scoring import Score, scoring_effort
 Blueprint: TypeAlias = tuple[Model, Metadata]
 """What an estimator is created from."""
 
-_EXTRAS = ("x", "trials", "exposure")
+_EXTRAS = ("x", "trials", "exposure", "unit")
 _has_only_rows = defaults_but_for(Batch(Rows([])), "rows", "positions")
 _has_only_values = defaults_but_for(Rows([]), "value", "time")
 _has_default_options = defaults_but_for(DEFAULT_OPTIONS, *NEUTRAL_OPTIONS)
@@ -122,7 +122,7 @@ def _is_few_values(record: Record, batch: Batch, count: int, options: WriteOptio
 
 def unused_fields(model: Model, rows: Rows) -> tuple[str, ...]:
     """The fields that the rows have and the kind does not take."""
-    if rows.x is rows.trials is rows.exposure is None:
+    if rows.x is rows.trials is rows.exposure is rows.unit is None:
         return ()
     taken = model.reader.extra and model.reader.extra.name
     return tuple(name for name in _EXTRAS if name != taken and getattr(rows, name) is not None)

@@ -13,7 +13,7 @@ from bayesd.cli.text import inert
 _SECONDS_FOR_A_STARTING_SERVICE = 3.0
 _QUERY_OPTION = re.compile(
     r"(?<![\w'\"-])(value|x|trials|exposure|weight|time|replaces|event_id|rows|timezone|time_unit|date_order|decimal"
-    r"|delimiter|header_row|features|sheet|melt|totals|encoding)="
+    r"|delimiter|header_row|features|sheet|melt|totals|encoding|unit)="
 )
 _REMEDIES = {
     "create it with PUT": "make it with `bayesd create`",

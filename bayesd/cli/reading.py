@@ -17,6 +17,7 @@ _OPTIONS = [
     ("--features", "NAMES", "Names for the columns of --x, or else of a vector, in place of their own."),
     ("--trials", "COLUMN", "For bernoulli."),
     ("--exposure", "COLUMN", "For poisson."),
+    ("--unit", "COLUMN", "For per_unit: the user, or other unit."),
     ("--weight", "COLUMN", "Each row's weight."),
     ("--time", "COLUMNS", "The time, or a date and a clock."),
     ("--replaces", "COLUMNS", "The earlier value that a row corrects."),

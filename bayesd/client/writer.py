@@ -64,6 +64,7 @@ class Writer:
         x: Any = None,
         trials: float | None = None,
         exposure: float | None = None,
+        unit: str | int | None = None,
         weight: float | None = None,
         time: Any = None,
         replaces: Any = None,
@@ -71,9 +72,9 @@ class Writer:
     ) -> None:
         """Adds one row, timed now by default. A full buffer makes it wait, or raise if the service is down."""
         row = {"name": name, "value": value, "time": unix_time() if time is None else time}
-        if not (x is trials is exposure is weight is replaces is event_id is None):
-            further = ("x", "trials", "exposure", "weight", "replaces", "event_id")
-            cells = (by_name(x), trials, exposure, weight, replaces, event_id)
+        if not (x is trials is exposure is unit is weight is replaces is event_id is None):
+            further = ("x", "trials", "exposure", "unit", "weight", "replaces", "event_id")
+            cells = (by_name(x), trials, exposure, unit, weight, replaces, event_id)
             row.update((field, cell) for field, cell in zip(further, cells, strict=True) if cell is not None)
         encoded = name, encode(row)
         size = size_of(encoded)

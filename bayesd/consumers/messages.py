@@ -144,6 +144,8 @@ class MessageReader:
                 columns |= zip(
                     column.names, (_cells(each, may_be_labels=False) for each in column.columns), strict=True
                 )
+            elif field == "unit" and isinstance(column, TextColumn):
+                columns[keys[field]] = column.labels()
             elif column is not None:
                 columns[keys[field]] = _cells(column, may_be_labels=field in ("value", "replaces"))
         if batch.rows.time is not None:

@@ -53,6 +53,8 @@ class RowReader:
         kind, name = self.kind, self.extra and self.extra.name
         if not kind.value.numeric or (isinstance(kind.value, Vector) and not kind.value.or_number):
             raise BadSpecification(f"cumulative: a running total is a number, which {kind.name} does not take")
+        if name == "unit":
+            raise BadSpecification(f"cumulative: {kind.name} takes each event's own amount, not a running total")
         if name in ("trials", "exposure"):
             self.extra = Number("trials") if name == "trials" else None
 
@@ -125,7 +127,7 @@ class RowReader:
         if not 0 <= least <= most <= MAX_WEIGHT:
             raise BadRow("weight", f"{least:g} is not from 0 to {MAX_WEIGHT:g}")
         if not least == most == 1 and "weights" not in self.kind.capabilities:
-            raise BadRow("weight", f"{self.kind.name} takes no weights: each row is one step")
+            raise BadRow("weight", f"{self.kind.name} takes no weights: each row counts once")
 
     def extra_column(self, rows: Rows) -> Column | None:
         return None if self.extra is None else getattr(rows, self.extra.name)

@@ -87,6 +87,7 @@ class Rows(Struct, gc=False):
     weight: Column | None = None
     time: Column | None = None
     replaces: Column | None = None
+    unit: Column | None = None
 
     def __len__(self) -> int:
         return len(self.value)

@@ -9,6 +9,7 @@ from estimators.distributions.base import Distribution, Undefined
 from estimators.errors import Unanswerable
 from estimators.estimate import FIELDS
 from estimators.inputs.fields import Features, Number
+from estimators.inputs.identifiers import Identifier
 from estimators.kinds.base import Capability, Kind
 from estimators.last_row import last_tail
 from estimators.model import AnyState, Model
@@ -97,6 +98,7 @@ def _last(model: Model, state: AnyState) -> dict[str, Any] | None:
     if state.clock is None or state.last_value is None:
         return None
     last = {"value": state.last_value, "time": iso_time(state.clock), "tail": last_tail(model, state)}
-    if model.kind.extra is not None and state.last_extra != _default_extra(model.kind):
-        last[model.kind.extra.name] = state.last_extra
+    extra = model.kind.extra
+    if extra is not None and not isinstance(extra, Identifier) and state.last_extra != _default_extra(model.kind):
+        last[extra.name] = state.last_extra
     return last

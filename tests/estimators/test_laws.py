@@ -248,6 +248,8 @@ def test_a_half_life_is_refused(name):
 @kinds_that("merge")
 @pytest.mark.parametrize("half_life", [None, {"seconds": 40}], ids=str)
 def test_merging_two_halves_equals_the_whole(name, half_life):
+    if half_life and "fade" not in KINDS[name].capabilities:
+        return
     columns = stream(name, 120)
     first, second = (fed(name, part(columns, rows), half_life=half_life) for rows in (slice(50), slice(50, None)))
     merged = make(name, half_life=half_life).merge(first).merge(second).merge(make(name, half_life=half_life))

@@ -43,7 +43,7 @@ class CsvTable(Table):
 
         self._notation = notation = Notation(options.decimal, header.delimiter)
         mapping = options.mapping
-        fields = mapping.columns.keys() & {*KIND_FIELDS, "time"}
+        fields = mapping.columns.keys() & {*KIND_FIELDS, "time"} - {"unit"}
         numeric = [column for field in fields for column in (mapping.columns[field], *mapping.parts[field])]
         for part in parts:
             read = range(len(part.names)) if mapping.melt == ["*"] else {*map(part.index, numeric + mapping.melt)}

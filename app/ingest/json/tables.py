@@ -119,6 +119,9 @@ class ColumnTable(Table):
         cells = self._columns[key]
         if cells is None or (type(cells) is list and len(cells) == self.count):
             return cells
+        if column == "unit":
+            # One user's events or, for kinds that ignore it, a unit of measure.
+            return [cells] * self.count
         found = f"has length {len(cells)}" if type(cells) is list else f"is {show(cells)}"
         raise BadInput(
             f"{self._value_key!r} has length {self.count} but {key!r} {found}: "

@@ -40,6 +40,7 @@ class ObservationCalls(Calls):
         x: Any = None,
         trials: Any = None,
         exposure: Any = None,
+        unit: Any = None,
         weight: Any = None,
         time: Any = None,
         replaces: Any = None,
@@ -51,7 +52,7 @@ class ObservationCalls(Calls):
         Beside many values, each field is a column of the same length, or one cell for all rows.
         """
         fields = {"x": x, "trials": trials, "exposure": exposure, "weight": weight, "time": time}
-        table = table_of_fields(values, fields | {"replaces": replaces, "event_id": event_id})
+        table = table_of_fields(values, fields | {"unit": unit, "replaces": replaces, "event_id": event_id})
         return self._observe(name, table, dict(sending))
 
     def observe_rows(
@@ -63,6 +64,7 @@ class ObservationCalls(Calls):
         x: Columns | None = None,
         trials: str | None = None,
         exposure: str | None = None,
+        unit: str | None = None,
         weight: str | None = None,
         time: Columns | None = None,
         replaces: Columns | None = None,
@@ -76,7 +78,7 @@ class ObservationCalls(Calls):
         each of those columns gives a row, and `{column}` in the pattern is its name.
         """
         fields = {"value": value, "x": x, "trials": trials, "exposure": exposure, "weight": weight, "time": time}
-        fields |= {"replaces": replaces, "event_id": event_id, "melt": melt}
+        fields |= {"unit": unit, "replaces": replaces, "event_id": event_id, "melt": melt}
         mapped = {field: columns for field, columns in fields.items() if columns is not None}
         options = {field: as_option(columns) for field, columns in mapped.items()}
         return self._observe(name, table_of_rows(rows, mapped, name), {**options, **sending})

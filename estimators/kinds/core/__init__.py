@@ -11,6 +11,7 @@ from estimators.kinds.core.gaussian import Gaussian
 from estimators.kinds.core.gaussian_mean import GaussianMean
 from estimators.kinds.core.gaussian_precision import GaussianPrecision
 from estimators.kinds.core.mean import Mean
+from estimators.kinds.core.per_unit import PerUnit
 from estimators.kinds.core.poisson import Poisson
 from estimators.kinds.core.robbins_monro import RobbinsMonro
 from estimators.kinds.core.robbins_monro_ml import RobbinsMonroML
@@ -25,6 +26,7 @@ KINDS: list[type[Kind[Any]]] = [
     GaussianPrecision,
     Poisson,
     Exponential,
+    PerUnit,
     RobbinsMonro,
     RobbinsMonroML,
 ]
