@@ -1,6 +1,6 @@
 """The Python client. It imports neither the service nor NumPy."""
 
-from bayesd.client.client import Client
+from bayesd.client.client import AsyncClient, Client
 from bayesd.client.errors import (
     BadInput,
     BayesdError,
@@ -16,6 +16,7 @@ from bayesd.client.errors import (
 from bayesd.client.writer import Writer
 
 __all__ = [
+    "AsyncClient",
     "BadInput",
     "BayesdError",
     "Client",

@@ -1,26 +1,36 @@
-"""The client: its settings, its life and its writers."""
+"""The two clients: their settings, their lives and their writers."""
 
 import ssl
 from contextlib import ExitStack
-from typing import Self, cast
+from typing import Self
 from weakref import WeakSet
 
 import httpx
 
-from bayesd.client import replies
+from bayesd.client.blocking import Blocking, run
 from bayesd.client.calls.alerts import AlertCalls
-from bayesd.client.calls.base import Tags, matching
 from bayesd.client.calls.estimators import EstimatorCalls
 from bayesd.client.calls.groups import GroupCalls
 from bayesd.client.calls.observations import ObservationCalls
+from bayesd.client.calls.operations import OperationCalls
 from bayesd.client.calls.questions import QuestionCalls
 from bayesd.client.calls.series import SeriesCalls
 from bayesd.client.connection import Connection
-from bayesd.client.endpoint import Endpoint
+from bayesd.client.http.asyncio_backend import AsyncioBackend
+from bayesd.client.http.blocking_backend import BlockingBackend
+from bayesd.client.http.endpoint import Endpoint
 from bayesd.client.writer import Writer
 
+_TIMEOUT = 60.0
+_RETRY_SECONDS = 15.0
 
-class Client(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, GroupCalls, AlertCalls):
+
+class _AllCalls(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, GroupCalls, AlertCalls, OperationCalls):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.connection.url!r})"
+
+
+class Client(_AllCalls, Blocking):
     """A bayesd service. `url` and `token` default to BAYESD_URL and BAYESD_TOKEN. Safe across threads and forks.
 
     `timeout` is for each attempt. A call that is safe to repeat is tried for `retry_seconds` after it first fails.
@@ -32,21 +42,18 @@ class Client(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, Group
         url: str | None = None,
         token: str | None = None,
         *,
-        timeout: float = 60.0,
-        retry_seconds: float = 15.0,
+        timeout: float = _TIMEOUT,
+        retry_seconds: float = _RETRY_SECONDS,
         verify: ssl.SSLContext | bool = True,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        super().__init__(Connection(Endpoint(url, token, timeout, verify, transport), retry_seconds))
+        super().__init__(Connection(Endpoint(BlockingBackend(), url, token, timeout, verify, transport), retry_seconds))
         self._writers: WeakSet[Writer] = WeakSet()
 
-    def __repr__(self) -> str:
-        return f"Client({self.connection.url!r})"
-
     def close(self) -> None:
-        """Closes its writers first."""
+        """Closes its writers, and then its connections."""
         with ExitStack() as stack:
-            stack.callback(self.connection.endpoint.close)
+            stack.callback(lambda: run(self.connection.endpoint.close()))
             for writer in self._writers:
                 stack.callback(writer.close)
 
@@ -62,14 +69,27 @@ class Client(EstimatorCalls, ObservationCalls, QuestionCalls, SeriesCalls, Group
         self._writers.add(writer)
         return writer
 
-    def health(self) -> replies.Health:
-        """Returns if the service is alive."""
-        return cast(replies.Health, self._call("GET", "/healthz"))
 
-    def ready(self) -> replies.Health:
-        """Returns if it reaches its store too."""
-        return cast(replies.Health, self._call("GET", "/readyz"))
+class AsyncClient(_AllCalls):
+    """`Client` for asyncio, with the same arguments and calls. It has up to 100 requests in flight, and others wait."""
 
-    def metrics(self, match: str | None = None, *, tags: Tags = None) -> str:
-        """In Prometheus's text format."""
-        return self.connection.request("GET", "/metrics", query=matching(match, tags)).text
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = _TIMEOUT,
+        retry_seconds: float = _RETRY_SECONDS,
+        verify: ssl.SSLContext | bool = True,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        super().__init__(Connection(Endpoint(AsyncioBackend(), url, token, timeout, verify, transport), retry_seconds))
+
+    async def aclose(self) -> None:
+        await self.connection.endpoint.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

@@ -1,6 +1,6 @@
 """Sending more rows than one request holds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -18,7 +18,9 @@ MAX_PART_BYTES = 16 * 2**20
 _ROWS_TO_SIZE_UP = 100
 
 
-def send_in_parts(table: SlicedRows, send: Callable[[bytes, int], Counts], *, skip_bad: bool, score: bool) -> Counts:
+async def send_in_parts(
+    table: SlicedRows, send: Callable[[bytes, int], Awaitable[Counts]], *, skip_bad: bool, score: bool
+) -> Counts:
     """`send` takes a body and the number of its first row. The same table is always cut at the same rows."""
     total, refusal = no_counts(), None
     start, size = 0, _rows_that_fit(table)
@@ -28,7 +30,7 @@ def send_in_parts(table: SlicedRows, send: Callable[[bytes, int], Counts], *, sk
             body = msgspec.json.encode(table.part(slice(start, start + count)))
             if len(body) > MAX_PART_BYTES and count > 1:
                 raise TooLarge("the part is too large")
-            counts = send(body, start)
+            counts = await send(body, start)
         except BayesdError as error:
             if isinstance(error, TooLarge) and count > 1:
                 size = count // 2

@@ -8,10 +8,9 @@ from collections import deque
 from collections.abc import Sequence
 from time import monotonic
 from time import time as unix_time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-from bayesd.client.calls.observations import ObservationCalls
 from bayesd.client.counts import count_rejected
 from bayesd.client.encoding import by_name, encode
 from bayesd.client.errors import BayesdError, Failure, Unavailable, Undelivered
@@ -19,6 +18,9 @@ from bayesd.client.failures import Failures, Row, size_of
 from bayesd.client.parts import send_isolating
 from bayesd.client.replies import Counts
 from bayesd.client.stamps import Stamps
+
+if TYPE_CHECKING:
+    from bayesd.client.client import Client
 
 log = logging.getLogger("bayesd")
 
@@ -36,7 +38,7 @@ class Writer:
     multiprocessing child, which runs no exit handlers.
     """
 
-    def __init__(self, client: ObservationCalls, interval: float, max_bytes: int) -> None:
+    def __init__(self, client: "Client", interval: float, max_bytes: int) -> None:
         self._client = client
         self._interval = interval
         self._max_bytes = max_bytes

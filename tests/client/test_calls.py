@@ -11,7 +11,7 @@ from scipy import stats
 
 import bayesd
 from bayesd import Client
-from bayesd.client import endpoint
+from bayesd.client.http import endpoint
 from tests.client.fixtures import count_and_mean
 from tests.client.relay import Relay
 from tests.servers import Bayesd, RedisServer
@@ -200,7 +200,7 @@ def test_what_is_not_safe_to_repeat_is_sent_once(mean, relay, call, fault):
 
 def test_retry_after_is_honoured_and_bounded(mean, relay, monkeypatch):
     pauses = []
-    monkeypatch.setattr("bayesd.client.connection.sleep", pauses.append)
+    monkeypatch.setattr("bayesd.client.http.blocking_backend.sleep", pauses.append)
     with Client(relay.url, retry_seconds=100) as unlucky:
         relay.faults, relay.retry_after = ["busy"], "7"
         unlucky.observe(mean, 1)

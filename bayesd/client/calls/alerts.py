@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack, cast
 
 from bayesd.client import replies
+from bayesd.client.blocking import call
 from bayesd.client.calls.base import Calls, Tags, matching, named_path
 from bayesd.client.encoding import encode
 
@@ -22,44 +23,56 @@ def _rule(match: str, when: Mapping[str, Any], options: RuleOptions) -> bytes:
 
 
 class AlertCalls(Calls):
-    def create_rule(
+    @call
+    async def create_rule(
         self, name: str, match: str, when: Mapping[str, Any], **options: Unpack[RuleOptions]
     ) -> replies.Rule:
         """Creates or replaces a rule. `when` is such as `{"above": 0.05}`, and `notify` names contacts."""
-        return cast(replies.Rule, self._call("PUT", named_path("rules", name), body=_rule(match, when, options)))
+        return cast(replies.Rule, await self._call("PUT", named_path("rules", name), body=_rule(match, when, options)))
 
-    def try_rule(self, match: str, when: Mapping[str, Any], **options: Unpack[RuleOptions]) -> replies.RuleTrial:
+    @call
+    async def try_rule(self, match: str, when: Mapping[str, Any], **options: Unpack[RuleOptions]) -> replies.RuleTrial:
         """The alerts that a rule would fire now. Nothing is stored or sent."""
         body = _rule(match, when, options)
-        return cast(replies.RuleTrial, self._call("PUT", "/v1/rules/trial", query={"dry_run": True}, body=body))
+        return cast(replies.RuleTrial, await self._call("PUT", "/v1/rules/trial", query={"dry_run": True}, body=body))
 
-    def rule(self, name: str) -> replies.Rule:
-        return cast(replies.Rule, self._call("GET", named_path("rules", name)))
+    @call
+    async def rule(self, name: str) -> replies.Rule:
+        return cast(replies.Rule, await self._call("GET", named_path("rules", name)))
 
-    def rules(self) -> list[replies.Rule]:
-        return cast(list[replies.Rule], self._call("GET", "/v1/rules"))
+    @call
+    async def rules(self) -> list[replies.Rule]:
+        return cast(list[replies.Rule], await self._call("GET", "/v1/rules"))
 
-    def delete_rule(self, name: str) -> None:
-        self._call("DELETE", named_path("rules", name), repeatable=False)
+    @call
+    async def delete_rule(self, name: str) -> None:
+        await self._call("DELETE", named_path("rules", name), repeatable=False)
 
-    def alerts(
+    @call
+    async def alerts(
         self, match: str | None = None, *, tags: Tags = None, rule: str | None = None, limit: int | None = None
     ) -> replies.Alerts:
         """Those firing and then the latest resolved, and how each contact fares."""
         query = {**matching(match, tags), "rule": rule, "limit": limit}
-        return cast(replies.Alerts, self._call("GET", "/v1/alerts", query=query))
+        return cast(replies.Alerts, await self._call("GET", "/v1/alerts", query=query))
 
-    def silence(self, seconds: float, *, rule: str | None = None, match: str | None = None) -> replies.Silence:
+    @call
+    async def silence(self, seconds: float, *, rule: str | None = None, match: str | None = None) -> replies.Silence:
         """Tells nobody of new alerts for a time: those of a rule, of a pattern, of both, or all."""
         body = encode({"rule": rule, "match": match, "seconds": seconds})
-        return cast(replies.Silence, self._call("POST", "/v1/silences", body=body, repeatable=False))
+        return cast(replies.Silence, await self._call("POST", "/v1/silences", body=body, repeatable=False))
 
-    def silences(self) -> list[replies.Silence]:
-        return cast(list[replies.Silence], self._call("GET", "/v1/silences"))
+    @call
+    async def silences(self) -> list[replies.Silence]:
+        return cast(list[replies.Silence], await self._call("GET", "/v1/silences"))
 
-    def end_silence(self, id: str) -> None:
-        self._call("DELETE", named_path("silences", id), repeatable=False)
+    @call
+    async def end_silence(self, id: str) -> None:
+        await self._call("DELETE", named_path("silences", id), repeatable=False)
 
-    def test_contact(self, name: str) -> replies.ContactTest:
+    @call
+    async def test_contact(self, name: str) -> replies.ContactTest:
         """Sends a test message to a contact of the settings file, and says whether it was taken."""
-        return cast(replies.ContactTest, self._call("POST", f"{named_path('contacts', name)}/test", repeatable=False))
+        return cast(
+            replies.ContactTest, await self._call("POST", f"{named_path('contacts', name)}/test", repeatable=False)
+        )

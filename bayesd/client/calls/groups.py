@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from typing import Unpack, cast
 
 from bayesd.client import replies
+from bayesd.client.blocking import call
 from bayesd.client.calls.base import At, Calls, Search, Tags, matching
 from bayesd.client.calls.questions import Best
 
 
 class GroupCalls(Calls):
-    def table(
+    @call
+    async def table(
         self,
         match: str | None = None,
         *,
@@ -21,9 +23,10 @@ class GroupCalls(Calls):
     ) -> list[replies.TableRow]:
         """A flat row for each quantity of each estimator, ready for `pandas.DataFrame`. `sort="-value"` descends."""
         query = {**matching(match, tags), "of": of, "sort": sort, "limit": limit, **search}
-        return cast(list[replies.TableRow], self._call("GET", "/v1/table", query=query))
+        return cast(list[replies.TableRow], await self._call("GET", "/v1/table", query=query))
 
-    def pool(
+    @call
+    async def pool(
         self,
         match: str | None = None,
         *,
@@ -34,9 +37,10 @@ class GroupCalls(Calls):
     ) -> replies.Pools:
         """The summary of all their rows together or, with `by`, one for each value of those tags."""
         query = {**matching(match, tags), "by": [by] if isinstance(by, str) else list(by), "level": level, "at": at}
-        return cast(replies.Pools, self._call("GET", "/v1/pool", query=query))
+        return cast(replies.Pools, await self._call("GET", "/v1/pool", query=query))
 
-    def rank(
+    @call
+    async def rank(
         self,
         match: str | None = None,
         *,
@@ -48,4 +52,4 @@ class GroupCalls(Calls):
     ) -> replies.Ranking:
         """The first 100, or `limit`, under a prior that is fitted to them all."""
         query = {**matching(match, tags), "best": best, "limit": limit, "level": level, "at": at}
-        return cast(replies.Ranking, self._call("GET", "/v1/rank", query=query))
+        return cast(replies.Ranking, await self._call("GET", "/v1/rank", query=query))

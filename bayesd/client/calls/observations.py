@@ -1,11 +1,12 @@
 """Sending observations, and the record of those that were refused."""
 
 from collections.abc import Sequence
+from os import urandom
 from typing import Any, Literal, TypedDict, Unpack, cast
 from urllib.parse import quote
-from uuid import uuid4
 
 from bayesd.client import replies
+from bayesd.client.blocking import call
 from bayesd.client.calls.base import Calls, estimator_path
 from bayesd.client.encoding import encode
 from bayesd.client.inputs import Columns, SlicedRows, as_option, table_of_fields, table_of_rows
@@ -32,7 +33,8 @@ class Sending(TypedDict, total=False):
 
 
 class ObservationCalls(Calls):
-    def observe(
+    @call
+    async def observe(
         self,
         name: str,
         values: Any,
@@ -53,9 +55,10 @@ class ObservationCalls(Calls):
         """
         fields = {"x": x, "trials": trials, "exposure": exposure, "weight": weight, "time": time}
         table = table_of_fields(values, fields | {"unit": unit, "replaces": replaces, "event_id": event_id})
-        return self._observe(name, table, dict(sending))
+        return await self._observe(name, table, dict(sending))
 
-    def observe_rows(
+    @call
+    async def observe_rows(
         self,
         name: str | None,
         rows: Any,
@@ -81,21 +84,23 @@ class ObservationCalls(Calls):
         fields |= {"unit": unit, "replaces": replaces, "event_id": event_id, "melt": melt}
         mapped = {field: columns for field, columns in fields.items() if columns is not None}
         options = {field: as_option(columns) for field, columns in mapped.items()}
-        return self._observe(name, table_of_rows(rows, mapped, name), {**options, **sending})
+        return await self._observe(name, table_of_rows(rows, mapped, name), {**options, **sending})
 
-    def _observe(self, name: str | None, table: SlicedRows, options: dict[str, Any]) -> Counts:
+    async def _observe(self, name: str | None, table: SlicedRows, options: dict[str, Any]) -> Counts:
         key, offset = options.pop("key", None), options.pop("offset", None)
         if (offset is None) != (options.get("source") is None):
             raise ValueError("give both source= and offset=, the place of the first row in it")
 
-        def send(body: bytes, start: int) -> Counts:
+        async def send(body: bytes, start: int) -> Counts:
             part_key = f"{key}:{start}" if key and start else key
-            return self.send(name, body, key=part_key, offset=None if offset is None else offset + start, **options)
+            place = {"offset": None if offset is None else offset + start}
+            return await self._post(name, body, "application/json", part_key, options | place)
 
         skip_bad = options.get("on_error", "skip" if is_for_many(name) else "fail") == "skip"
-        return send_in_parts(table, send, skip_bad=skip_bad, score=options.get("score", False))
+        return await send_in_parts(table, send, skip_bad=skip_bad, score=options.get("score", False))
 
-    def send(
+    @call
+    async def send(
         self,
         name: str | None,
         body: bytes,
@@ -106,33 +111,41 @@ class ObservationCalls(Calls):
         **options: Any,
     ) -> Counts:
         """Posts a body, such as CSV or Parquet, as it is, with `options` as the query. `name` is as above."""
+        return await self._post(name, body, content_type, key, options)
+
+    async def _post(
+        self, name: str | None, body: bytes, content_type: str, key: str | None, options: dict[str, Any]
+    ) -> Counts:
         headers = {"content-type": content_type}
         if key is not None or options.get("source") is None:
-            headers["idempotency-key"] = uuid4().hex if key is None else quote(key, safe=":/")
+            headers["idempotency-key"] = urandom(16).hex() if key is None else quote(key, safe=":/")
         if body.startswith(b"\x1f\x8b"):
             headers["content-encoding"] = "gzip"
         if name is None or is_for_many(name):
             path, options["name"] = "/v1/observations", name
         else:
             path = estimator_path(name, "/observations")
-        return cast(Counts, self._call("POST", path, query=options, body=body, headers=headers))
+        return cast(Counts, await self._call("POST", path, query=options, body=body, headers=headers))
 
-    def rejects(self, limit: int | None = None) -> list[replies.LoggedReject]:
+    @call
+    async def rejects(self, limit: int | None = None) -> list[replies.LoggedReject]:
         """The latest refused rows and requests, newest first."""
-        return cast(list[replies.LoggedReject], self._call("GET", "/v1/rejects", query={"limit": limit}))
+        return cast(list[replies.LoggedReject], await self._call("GET", "/v1/rejects", query={"limit": limit}))
 
-    def dropped(self) -> list[replies.Dropped]:
+    @call
+    async def dropped(self) -> list[replies.Dropped]:
         """What monitoring agents sent and was left out, by metric and reason, the most numerous first."""
-        return cast(replies.DroppedList, self._call("GET", "/v1/dropped"))["items"]
+        return cast(replies.DroppedList, await self._call("GET", "/v1/dropped"))["items"]
 
-    def report_rejects(
+    @call
+    async def report_rejects(
         self, reasons: Sequence[str], source: str | None = None, names: Sequence[str | None] | None = None
     ) -> None:
         """Adds to the rejects what could not even be sent as rows. `names` has the estimator for each reason."""
         named = zip(reasons, [None] * len(reasons) if names is None else names, strict=True)
         entries = [{"reason": reason, "source": source, "name": name} for reason, name in named]
         for start in range(0, len(entries), _REJECTS_PER_REQUEST):
-            self._call("POST", "/v1/rejects", body=encode(entries[start : start + _REJECTS_PER_REQUEST]))
+            await self._call("POST", "/v1/rejects", body=encode(entries[start : start + _REJECTS_PER_REQUEST]))
 
 
 def is_for_many(name: str | None) -> bool:

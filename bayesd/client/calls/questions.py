@@ -1,9 +1,10 @@
 """Asking about one estimator, or several."""
 
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
 from bayesd.client import replies
+from bayesd.client.blocking import call, iterator
 from bayesd.client.calls.base import At, Calls, Tags, estimator_path, matching
 from bayesd.client.encoding import by_name, encode, plain
 from bayesd.client.errors import BadInput
@@ -24,7 +25,8 @@ class About(TypedDict, total=False):
 
 
 class QuestionCalls(Calls):
-    def predict(
+    @call
+    async def predict(
         self,
         name: str,
         value: Any = None,
@@ -41,37 +43,47 @@ class QuestionCalls(Calls):
         asked = {"value": value, "x": by_name(x), "trials": trials, "exposure": exposure, "quantiles": quantiles}
         body = encode(_given(asked | {"time": plain(time), "level": level}))
         return cast(
-            replies.Prediction, self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body)
+            replies.Prediction, await self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body)
         )
 
-    def predict_many(
+    @call
+    async def predict_many(
         self, name: str, questions: Iterable[Mapping[str, Any]], *, at: At = None
     ) -> list[replies.Prediction]:
         """Each question has the arguments of `predict`."""
         body = encode(list(questions))
         return cast(
-            list[replies.Prediction], self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body)
+            list[replies.Prediction],
+            await self._call("POST", estimator_path(name, "/predict"), query={"at": at}, body=body),
         )
 
-    def probability(
+    @call
+    async def probability(
         self, name: str, *, above: float | None = None, below: float | None = None, **about: Unpack[About]
     ) -> replies.Probability:
         return cast(
-            replies.Probability, self._ask(estimator_path(name, "/probability"), above=above, below=below, **about)
+            replies.Probability,
+            await self._ask(estimator_path(name, "/probability"), above=above, below=below, **about),
         )
 
-    def curve(self, name: str, *, points: int | None = None, **about: Unpack[About]) -> list[replies.CurvePoint]:
-        return cast(list[replies.CurvePoint], self._ask(estimator_path(name, "/curve"), points=points, **about))
+    @call
+    async def curve(self, name: str, *, points: int | None = None, **about: Unpack[About]) -> list[replies.CurvePoint]:
+        return cast(list[replies.CurvePoint], await self._ask(estimator_path(name, "/curve"), points=points, **about))
 
-    def sample(self, name: str, count: int = 1, *, seed: int | None = None, **about: Unpack[About]) -> replies.Samples:
-        return cast(replies.Samples, self._ask(estimator_path(name, "/sample"), count=count, seed=seed, **about))
+    @call
+    async def sample(
+        self, name: str, count: int = 1, *, seed: int | None = None, **about: Unpack[About]
+    ) -> replies.Samples:
+        return cast(replies.Samples, await self._ask(estimator_path(name, "/sample"), count=count, seed=seed, **about))
 
-    def history(self, name: str, *, start: Any = None, end: Any = None) -> list[replies.HistoryPoint]:
+    @call
+    async def history(self, name: str, *, start: Any = None, end: Any = None) -> list[replies.HistoryPoint]:
         """The bounds are datetimes, ISO 8601 or Unix seconds."""
         bounds = {"from": plain(start), "to": plain(end)}
-        return cast(list[replies.HistoryPoint], self._ask(estimator_path(name, "/history"), **bounds))
+        return cast(list[replies.HistoryPoint], await self._ask(estimator_path(name, "/history"), **bounds))
 
-    def compare(
+    @call
+    async def compare(
         self,
         names: Iterable[str] | None = None,
         *,
@@ -90,10 +102,12 @@ class QuestionCalls(Calls):
         shares = split if split is None or isinstance(split, str) else ",".join(map(str, split))
         query = {"names": _joined(names), **matching(match, tags), "of": of, "best": best, "baseline": baseline}
         return cast(
-            replies.Comparison, self._ask("/v1/compare", x=x, level=level, margin=margin, split=shares, at=at, **query)
+            replies.Comparison,
+            await self._ask("/v1/compare", x=x, level=level, margin=margin, split=shares, at=at, **query),
         )
 
-    def choose(
+    @call
+    async def choose(
         self,
         names: Iterable[str] | None = None,
         *,
@@ -106,8 +120,9 @@ class QuestionCalls(Calls):
     ) -> list[str]:
         """Thompson sampling: `count` independent choices."""
         asked = {"names": names, "match": match, "of": of, "best": best, "x": by_name(x), "count": count, "at": at}
-        return cast(list[str], self._call("POST", "/v1/choose", body=encode(_given(asked)))["choices"])
+        return cast(list[str], (await self._call("POST", "/v1/choose", body=encode(_given(asked))))["choices"])
 
+    @iterator
     def events(
         self,
         match: str | None = None,
@@ -116,12 +131,12 @@ class QuestionCalls(Calls):
         tags: Tags = None,
         level: float | None = None,
         at: At = None,
-    ) -> Generator[replies.Event, None, None]:
+    ) -> AsyncGenerator[replies.Event, None]:
         """Each summary, at first and whenever it changes, without end."""
         return follow(self.connection, {**matching(match, tags), "names": _joined(names), "level": level, "at": at})
 
-    def _ask(self, path: str, x: Any = None, **query: Any) -> Any:
-        return self._call("GET", path, query=query | {"x": None if x is None else encode(by_name(x)).decode()})
+    async def _ask(self, path: str, x: Any = None, **query: Any) -> Any:
+        return await self._call("GET", path, query=query | {"x": None if x is None else encode(by_name(x)).decode()})
 
 
 def _joined(names: Iterable[str] | None) -> str | None:

@@ -1,0 +1,24 @@
+"""The service's health and metrics."""
+
+from typing import cast
+
+from bayesd.client import replies
+from bayesd.client.blocking import call
+from bayesd.client.calls.base import Calls, Tags, matching
+
+
+class OperationCalls(Calls):
+    @call
+    async def health(self) -> replies.Health:
+        """Returns if the service is alive."""
+        return cast(replies.Health, await self._call("GET", "/healthz"))
+
+    @call
+    async def ready(self) -> replies.Health:
+        """Returns if it reaches its store too."""
+        return cast(replies.Health, await self._call("GET", "/readyz"))
+
+    @call
+    async def metrics(self, match: str | None = None, *, tags: Tags = None) -> str:
+        """The metrics, in Prometheus's text format."""
+        return (await self.connection.request("GET", "/metrics", query=matching(match, tags))).content.decode()
