@@ -16,18 +16,31 @@ from app.ingest import CONTENT_TYPES
 from app.ingest.binding import find_columns
 from app.ingest.identities import read_event_ids
 from app.ingest.limits import MAX_IGNORED_LISTED
-from app.ingest.mapping import KIND_FIELDS
+from app.ingest.mapping import FIELDS, KIND_FIELDS
 from app.ingest.melting import MeltedTable
 from app.ingest.preview import columns_of
 from app.ingest.roles import role_of, time_columns
 from app.ingest.table import Cells, Table, as_list, concatenate, head, take_cells
 from app.ingest.times import read_times
 from bayesd.client.replies import Rejected
-from bayesd.feeding.keys import KEY, Keys, hash_names, hash_values
+from bayesd.feeding.keys import IS_NO_NUMBER, KEY, Keys, hash_names, hash_values
 from bayesd.targets import Target
 from estimators.inputs.rows import Indices
 
 _TIME_OPTIONS = ("timezone", "date_order", "time_unit")
+# What reading the file has dealt with. Any other option is passed on.
+_OPTIONS_APPLIED = {
+    *FIELDS,
+    *_TIME_OPTIONS,
+    "name",
+    "melt",
+    "rows",
+    "sheet",
+    "encoding",
+    "delimiter",
+    "header_row",
+    "totals",
+}
 
 
 class Chunk(Struct):
@@ -100,6 +113,7 @@ class Chunker:
         names = {column: table.require("name", column) for column in mapping.name_columns * self._target.is_pattern}
         columns = {name: cells for found in (names, *fields.values()) for name, cells in found.items()}
         query = {field: mapping.columns[field] for field in fields if mapping.mapped}
+        query |= {option: str(getattr(self._options, option)) for option in self._options.given - _OPTIONS_APPLIED}
         if mark := table.decimal_mark():
             query["decimal"] = mark
 
@@ -127,14 +141,14 @@ class Chunker:
             return ",".join("" if cell is None else str(cell) for cell in cells)
 
         rejected = {row: Rejected(row=row, field=bad.field, reason=bad.reason) for row, bad in table.rejected.items()}
-        keys["value"][list(rejected)] |= 1
+        keys["value"][list(rejected)] |= IS_NO_NUMBER
         self._next_row += table.count
         return Chunk(self._next_row - table.count, columns, query, keys, rejected, ignored, quote)
 
     def _read_times(self, columns: dict[str, Cells], table: Table, keys: Keys) -> Any:
         """Unix seconds, with NaN for gaps: those are the service's to fill."""
         now = time()
-        seconds = read_times(columns, table, self._options, now, keys["name"].tolist() if self._options.name else None)
+        seconds = read_times(columns, table, self._options, now, keys["name"] if self._options.name else None)
         if table.settled:
             self._options = self._options.but(**table.settled)
         return np.where(seconds == now, np.nan, seconds)

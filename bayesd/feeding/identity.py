@@ -116,8 +116,8 @@ class Identifier:
         return plan
 
     def _take(self, plan: Plan, source: Source, found: Overlap, offsets: Indices) -> None:
-        in_file_order = offsets[np.argsort(found.new)]
-        if (np.diff(in_file_order[in_file_order >= source.answered]) < 0).any():
+        is_unanswered = offsets >= source.answered
+        if (np.diff(offsets[is_unanswered][np.argsort(found.new[is_unanswered])]) < 0).any():
             raise BadInput(
                 f"its rows were reordered since the feed of {source.paths[-1]} was cut off: finish that first"
             )

@@ -14,7 +14,9 @@ from app.ingest.table import Cells, as_list
 from estimators.inputs.rows import BOOLEANS, GAPS
 
 KEY = np.dtype([("time", "<i8"), ("name", "<u4"), ("value", "<u4")])
-"""Milliseconds, or the row's place if it has no time; and two checksums. An odd `value` is of text or a gap."""
+"""Milliseconds, or the row's place if it has no time; and two checksums."""
+IS_NO_NUMBER, HAS_FRACTION = 1, 2
+"""The lowest bits of `value`."""
 Keys: TypeAlias = NDArray[np.void]
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -40,14 +42,14 @@ def hash_names(columns: Sequence[Cells], count: int) -> NDArray[np.uint32]:
 
 
 def hash_values(columns: Sequence[Cells]) -> NDArray[np.uint32]:
-    """The first column is the value's."""
+    """A checksum of each row of these columns, of which the first is the value's."""
     parts = list(map(_hash_cells, columns))
-    hashes: NDArray[np.uint32] = (mix(*(part for part, _ in parts)) << np.uint64(1)).astype(np.uint32) | parts[0][1]
+    hashes: NDArray[np.uint32] = (mix(*(part for part, _ in parts)) << np.uint64(2)).astype(np.uint32) | parts[0][1]
     return hashes
 
 
-def _hash_cells(cells: Cells) -> tuple[Hashes, NDArray[np.bool_]]:
-    """A hash of each cell, and whether it is no number."""
+def _hash_cells(cells: Cells) -> tuple[Hashes, NDArray[np.uint32]]:
+    """A hash of each cell, and its flags."""
     items = cells if isinstance(cells, list | np.ndarray) else cells.floats()
     if isinstance(items, list):
         numbers = np.array([item if type(item) is float else _number(item) for item in items], float)
@@ -67,9 +69,10 @@ def _hash_cells(cells: Cells) -> tuple[Hashes, NDArray[np.bool_]]:
         checksums = checksums[is_other[rows]]
     bits = (numbers + 0.0).view(np.uint64)
     # Programs that save a file anew may change the last digits of a long fraction.
-    bits = np.where(numbers == np.floor(numbers), bits, bits >> _NOISE_BITS << _NOISE_BITS)
+    has_fraction = numbers > np.floor(numbers)
+    bits = np.where(has_fraction, bits >> _NOISE_BITS << _NOISE_BITS, bits)
     bits[is_other] = checksums if len(checksums) else 0
-    return bits, is_other
+    return bits, (is_other * IS_NO_NUMBER | has_fraction * HAS_FRACTION).astype(np.uint32)
 
 
 def _number(cell: Any) -> float:

@@ -163,6 +163,12 @@ def test_a_rolling_export_under_new_names_and_in_new_formats(bayesd, client, mea
     assert count_and_mean(client, mean) == (160, 159 / 8)
 
 
+def test_options_for_the_service_reach_it(bayesd, client, mean):
+    Path("a.csv").write_text("a,b\n1,2\n")
+    bayesd("feed", mean, "a.csv", "--value", "a,b", "--features", "left,right")
+    assert client.get(mean)["features"] == ["left", "right"]
+
+
 def test_a_wide_file_with_another_table_in_it(bayesd, client, prefix):
     Path("a.csv").write_text("day,hall,roof\n2024-01-01,20,3\n2024-01-02,22,\n\nroom,area\nhall,12\n")
     for _ in range(2):

@@ -73,6 +73,24 @@ def test_machines_sparse_counts_on_the_same_dates_all_count(feed, paths, rate, d
             assert feed(values[:size], 24 * np.arange(size), paths.format(machine)) == new
 
 
+@pytest.mark.parametrize("paths", ["export.csv", "{}.csv"])
+@pytest.mark.parametrize("days", [1, 2, 10])
+@pytest.mark.parametrize(
+    "draw", [lambda rng, size: rng.binomial(1, 0.3, size), lambda rng, size: rng.poisson(20, size)]
+)
+def test_batches_of_events_dated_by_the_day_all_count_once(feed, paths, days, draw):
+    rng = np.random.default_rng(7)
+    for batch, size in enumerate([3000, 100, 400, 400, 60]):
+        values, hours = draw(rng, size), 24 * np.sort(rng.integers(days, size=size))
+        assert feed(values[:-20], hours[:-20], paths.format(batch)) == size - 20
+        assert feed(values[::-1], hours[::-1], paths.format(batch)) == 20
+
+
+def test_two_rows_of_fractions_are_no_chance(feed):
+    values = [20.38, 19.6, 21.92, 20.31, 18.39]
+    assert [feed(values[at : at + 3], range(at, at + 3), f"{at}.csv") for at in range(3)] == [3, 1, 1]
+
+
 def test_two_sensors_side_by_side_both_count(feed):
     rng = np.random.default_rng(2)
     truth = 20 + 5 * np.sin(np.arange(1000) / 20)
@@ -82,8 +100,8 @@ def test_two_sensors_side_by_side_both_count(feed):
 
 def test_a_last_row_that_changes_every_day(feed):
     totals = np.random.default_rng(3).poisson(2, 30)
-    feed(totals[:2], [0, 24])
-    for day in range(3, 30):
+    feed([-1], [0])
+    for day in range(2, 30):
         assert feed([*totals[: day - 1], -1], 24 * np.arange(day)) == 1
 
 
@@ -119,6 +137,10 @@ def test_shared_rows_that_chance_explains_ask_only_under_another_path(feed, valu
 
 def test_the_same_values_at_other_times_count(feed):
     assert [feed([3, 1, 4, 1, 5, 9], np.arange(6) + start) for start in (0, 6, 0.5)] == [6, 6, 6]
+
+
+def test_sources_keep_the_names_that_the_first_release_gave_them():
+    assert Target("a", {"value": "temp"}).mapping_digest == "4c1f819eba9d"
 
 
 VERSIONS = {

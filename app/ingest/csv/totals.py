@@ -69,8 +69,8 @@ class Totals:
         dropped = self._subtotals(view, count if is_ended else end)
         if footer or not is_ended:
             values = np.delete(self._numbers(view[self._summed][:end]), [r for r in dropped if r < end])
-            self._sum += sum(values[np.isfinite(values)].tolist())
-            self._count += int(np.isfinite(values).sum())
+            values = values[np.abs(values) < 1e300]
+            self._sum, self._count = self._sum + float(values.sum()), self._count + len(values)
         if is_ended:
             verdicts = {
                 row: self._judge(cells, list(footer.values())) for row, cells in footer.items() if row not in dropped
