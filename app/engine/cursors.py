@@ -20,8 +20,8 @@ from estimators.numeric import Array
 
 FOOTPRINT = 350
 """Roughly the bytes that a cursor takes, with its name."""
-SHORTEST_LOG = 80
-_LOG_LENGTHS = 25
+SHORTEST_LOG = 88
+_LOG_LENGTHS = 24
 """Logs differ in length, so that estimators which are scraped together are not all due a checkpoint together."""
 NONE = 0
 """The slot of a name that has no cursor. It never has room."""

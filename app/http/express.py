@@ -173,6 +173,6 @@ def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticke
     length = headers.get(b"content-length", b"")
     if route is hot.OBSERVE and 0 < len(length) < 9 and (size := int(length)) <= max_bytes:
         is_json = headers.get(b"content-type", b"text/plain") in _PLAIN_JSON
-        may_be_lone = size <= _LONGEST_LONE and is_json and not query
+        may_be_lone = size <= _LONGEST_LONE and is_json and not query and hot.CONDITIONS.isdisjoint(headers)
         return partial(_Value if may_be_lone else _Observations, service, name, query, headers)
     return partial(_Poll, service, name, query, headers) if method == "GET" and not (length or query) else None

@@ -23,12 +23,14 @@ from app.views.encoding import encode_in_steps
 from app.views.summaries import Viewpoint, render, rendered_at
 from app.writes import observing
 from app.writes.options import WriteOptions
+from app.writes.preconditions import Precondition
 from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
 from estimators.errors import BadRow, EstimatorError
 from estimators.forgetting import At
 from estimators.queries.summary import DEFAULT_LEVEL
 
 MAX_KEY_LENGTH = 1000
+CONDITIONS = frozenset([b"if-match", b"if-none-match"])
 _BYTES_READ_A_MICROSECOND = 50
 REFUSALS = (BadInput, NotFound, TooLarge, UnsupportedMedia, EstimatorError)
 """The errors that are the request's own fault. After one, nothing has changed."""
@@ -112,6 +114,10 @@ class Upload:
             dry_run=options.dry_run,
             by_time=options.dedupe == "time",
         )
+        if not CONDITIONS.isdisjoint(headers):
+            self.write_options.precondition = Precondition(
+                *(headers.get(each, b"").decode("latin-1") or None for each in sorted(CONDITIONS))
+            )
         self.effort = len(content) / _BYTES_READ_A_MICROSECOND
         if not is_quick_to_read(content, self._content_type):
             self.effort += INLINE_EFFORT

@@ -1,6 +1,7 @@
 """Reads one request or message, in whichever format it has."""
 
 import io
+from contextlib import suppress
 
 from app.errors import BadInput
 from app.ingest.batch import Batch, Body
@@ -10,6 +11,7 @@ from app.ingest.float_streams import known_floats, remember_floats
 from app.ingest.formats import Format, format_of_magic, format_of_type
 from app.ingest.json.shapes import shape_of, shape_of_lines, shape_of_several, table_of
 from app.ingest.json.text import Malformed, parse_json
+from app.ingest.json.uniform import uniform_table
 from app.ingest.limits import DEFAULT_MAX_BYTES
 from app.ingest.options import ReadOptions
 from app.ingest.preview import preview_of
@@ -51,6 +53,10 @@ def read_body(
         return bind(table, options, name, now, use_offsets)
     if options.encoding is not None and form in ("json", "ndjson"):
         body = decode(body, options.encoding).encode()
+    if form == "json" and options.rows is None and not preview and (uniform := uniform_table(body)):
+        # A column that is not there is each row's fault, as the general reader reports it.
+        with suppress(BadInput):
+            return bind(uniform, options, name, now, use_offsets)
     if form != "json":
         table = _read_table(body, form, options, max_bytes)
     else:

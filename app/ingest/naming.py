@@ -9,7 +9,7 @@ from app.ingest.batch import factorize
 from app.ingest.limits import MAX_NAMES, check_limit
 from app.ingest.mapping import Mapping, NamePattern
 from app.ingest.messages import show
-from app.ingest.table import Cells, Table
+from app.ingest.table import Cells, Table, as_list
 from app.names import are_names, check_name, escape
 from estimators.inputs.rows import Indices
 from estimators.pacing import paced, types_of
@@ -64,7 +64,7 @@ def _combine(columns: list[Cells], rows: int) -> tuple[list[tuple[str, ...]], In
     combinations: list[tuple[str, ...]] = [()]
     codes = np.zeros(rows, np.intp)
     for cells in columns:
-        texts, column_codes = _factorize(cells) if isinstance(cells, list) else cells.factorize()
+        texts, column_codes = _factorize(as_list(cells)) if isinstance(cells, list | np.ndarray) else cells.factorize()
         check_limit(len(texts), MAX_NAMES, "distinct names")
         if len(combinations) == 1:
             combinations, codes = [(*combinations[0], text) for text in texts], column_codes

@@ -27,6 +27,8 @@ from estimators.model import Model
 _MOST_ROWS = SHORTEST_LOG // 3
 """For one estimator. More would fill its log so often that a checkpoint each time is quicker."""
 _ROWS_PER_STEP = 2500
+_NEARLY_FULL = 8
+"""Logs with room for fewer rows join the checkpoint of one that is full, so that most scrapes need none."""
 _has_logged_fields = defaults_but_for(Rows([]), "value", "x", "trials", "exposure", "time")
 _has_logged_columns = defaults_but_for(Batch(Rows([])), "rows", "event_ids", "positions")
 _has_logged_options = defaults_but_for(DEFAULT_OPTIONS, *NEUTRAL_OPTIONS, "key", "fingerprint", "by_time")
@@ -211,7 +213,7 @@ async def _append(
             [bool(form) and accepts(name, form.model, followed) for name, form, followed in known], slots, NONE
         )
     entries = _entries(engine, group, slots, options, scraped.unused)
-    fills_log = engine.appender.cursors.rooms[slots] < 2 * group.sizes
+    room_left = engine.appender.cursors.rooms[slots] - group.sizes
     counts, failures = await engine.appender.write(entries)
     for error in filter(None, failures.values()):
         raise error
@@ -219,5 +221,7 @@ async def _append(
     refused[list(failures)] = True
     scraped.accepted += int(group.sizes[is_appended].sum())
     scraped.appended += group.names if is_appended.all() else compress(group.names, is_appended.tolist())
-    scraped.full += [group.names[at] for at in np.flatnonzero(is_appended & fills_log).tolist()]
+    if (is_appended & (room_left < group.sizes)).any():
+        is_due = is_appended & (room_left < np.maximum(group.sizes, _NEARLY_FULL))
+        scraped.full += compress(group.names, is_due.tolist())
     return refused

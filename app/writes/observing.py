@@ -11,11 +11,11 @@ from app.engine.cache import Change, Waiter
 from app.engine.engine import Engine
 from app.engine.history import CUTS_PER_REQUEST
 from app.engine.transaction import Transaction
-from app.errors import BadInput, NotFound, TooLarge
+from app.errors import BadInput, NotFound, PreconditionFailed, TooLarge
 from app.ingest import Batch, Body
 from app.ingest.batch import split
 from app.writes import appending
-from app.writes.counting import Counted, count_batch, count_values
+from app.writes.counting import Blueprint, Counted, count_batch, count_values
 from app.writes.options import WriteOptions
 from app.writes.templates import Templates
 from estimators.errors import BadRow, EstimatorError
@@ -63,12 +63,17 @@ async def _observe_one(engine: Engine, templates: Templates, name: str, body: Bo
         template = (await templates.matching([name])).get(name)
         if template is None:
             raise
-    return await engine.change(name, partial(count_batch, batch, options, template.blueprint(None)))
+    return await engine.change(name, _job(batch, options, template.blueprint(None)))
+
+
+def _job(batch: Batch, options: WriteOptions, new: Blueprint | None) -> Callable[[Transaction], Counted]:
+    job = partial(count_batch, batch, options, new)
+    return job if options.precondition is None else options.precondition.guarding(job, creates=new is not None)
 
 
 def submit(engine: Engine, name: str, batch: Batch, options: WriteOptions, waiter: Waiter) -> None:
     """Counts rows into an estimator that exists, by an append if it can. `as_counted` reads what the waiter gets."""
-    job = partial(count_batch, batch, options, None)
+    job = _job(batch, options, None)
     if not appending.try_rows(engine, name, batch, options, job, waiter):
         engine.submit(name, job, waiter)
 
@@ -112,7 +117,7 @@ async def _observe_many(engine: Engine, templates: Templates, body: Body, option
 
     def job(name: str) -> Callable[[Transaction], Counted]:
         blueprint = matched[name].blueprint(body.tags.get(name)) if name in matched else None
-        return partial(count_batch, batches[name], options, blueprint)
+        return _job(batches[name], options, blueprint)
 
     outcomes |= await engine.change_each({name: job(name) for name in allowed})
     if unknown := [name for name in allowed if isinstance(outcomes[name], NotFound) and name not in scraped.absent]:
@@ -145,7 +150,7 @@ def _refuse_all(name: str, batch: Batch, error: Exception) -> list[BadRow]:
     """One estimator's refusal is its rows' fault alone, and must not make a shipper drop or resend the others'."""
     if isinstance(error, BadRow):
         return [error]
-    if not isinstance(error, NotFound | BadInput | TooLarge | EstimatorError):
+    if not isinstance(error, NotFound | BadInput | TooLarge | PreconditionFailed | EstimatorError):
         raise error
     reason = str(error) if isinstance(error, NotFound) else f"{name}: {error}"
     rows = range(len(batch.rows)) if batch.positions is None else batch.positions.tolist()

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from app import access
 from app.engine.history import CUTS_PER_REQUEST
 from app.names import Pattern
+from app.writes.preconditions import Precondition
 
 
 class WriteOptions(Struct, gc=False):
@@ -27,6 +28,8 @@ class WriteOptions(Struct, gc=False):
     """Find what would be counted and refused, and change nothing."""
     by_time: bool = False
     """Know a row by its estimator and time: `dedupe=time`."""
+    precondition: Precondition | None = None
+    """What `If-Match` and `If-None-Match` require of each estimator."""
     scope: Pattern | None = field(default_factory=access.scope)
     """The names that the sender may write to: by default its token's. Rows that name others are rejected."""
 

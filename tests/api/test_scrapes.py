@@ -7,6 +7,7 @@ from statistics import median
 
 import pytest
 
+from app.store.base import STAMP_BYTES
 from estimators import KINDS, Estimator
 from tests.api.test_shortcuts import alike
 from tests.estimators.support import stream
@@ -74,7 +75,11 @@ def test_a_scrape_appends_a_few_bytes_and_leaves_the_state_alone(redis_server):
         for second in range(200, 240):
             assert scrape(services[second % 2], at(second, names), dedupe="time")["accepted"] == 3
         assert redis_server.client.get(f"bayesd:{{10}}:h:{names[0]}") == head
-        assert 30 * 17 < redis_server.client.strlen(f"bayesd:{{10}}:log:{names[0]}") <= 40 * 17
+        log, stamp = (
+            redis_server.client.get(f"bayesd:{{10}}:log:{names[0]}"),
+            redis_server.client.hget("bayesd:{10}:stamps", names[0]),
+        )
+        assert len(log or b"") + len(stamp) - STAMP_BYTES == 40 * 17
         summaries = [Remote(service, name=names[0]).get() for service in services]
         assert summaries[0] == summaries[1] and summaries[0]["n"] == 240
 
@@ -169,3 +174,10 @@ def test_many_event_ids_commit_whole(service):
         reply = ok(remote.post({"values": [1] * 9000, "event_id": list(range(first, first + 9000))}))
         assert (reply["accepted"], reply["duplicates"]) == expected
     assert remote.n == 17_000
+
+
+def test_observations_respect_if_match(service):
+    remote = Remote(service, "mean").feed([1])
+    tag = service.http.get(remote.url).headers["etag"]
+    assert [remote.post({"value": 1}, headers={"if-match": tag}).status_code for _ in range(2)] == [200, 412]
+    assert remote.n == 2

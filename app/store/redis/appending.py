@@ -1,6 +1,9 @@
 """Appends as script calls. lua/append.lua describes the arguments."""
 
 from collections.abc import Iterator, Sequence
+from random import random
+
+from msgspec import msgpack
 
 from app.store.base import Appends, Item
 from app.store.redis import scripts
@@ -11,6 +14,8 @@ from app.store.redis.router import Call
 
 # Redis serves nobody else during a script, and Lua unpacks fewer than 8,000 values.
 _APPENDS_PER_CALL = 2500
+_BYTES_PER_FLUSH = 85
+"""How much a name appends, on average, between two flushes."""
 
 
 def split_appends(layout: Keyspace, appends: Appends) -> Iterator[tuple[int, Sequence[int], Appends]]:
@@ -24,16 +29,20 @@ def split_appends(layout: Keyspace, appends: Appends) -> Iterator[tuple[int, Seq
 
 
 def append_call(layout: Keyspace, calls: Calls, appends: Appends, receipt: Receipt) -> Call:
-    shard, names = layout.keys[receipt.shard], list(map(str.encode, appends.names))
-    keys, ids = shard.opening(receipt.suffix, names), []
-    plan = calls.plan(receipt.shard, len(names), receipt)
+    shard, plan = layout.keys[receipt.shard], calls.plan(len(appends.names), receipt)
+    keys, ids = shard.opening(receipt.suffix), []
     if appends.ids and (some := next(filter(None, appends.ids), None)):
         plan.id_bytes, ids = len(some[0]), list(map(b"".join, appends.ids))
-        keys += map(shard.ids_prefix.__add__, names)
+        keys += map(shard.ids_prefix.__add__, map(str.encode, appends.names))
     plan.entry_lengths, plan.id_lengths = (
         _one_if_alike(list(map(len, each))) for each in (appends.entries, ids or [b""])
     )
-    values = [plan.encoded(), appends.stamp, *map(b"".join, (_one_if_alike(appends.expected), appends.entries, ids))]
+    # By chance, so that it holds for each name whichever calls it comes in.
+    plan.flushes = random() * _BYTES_PER_FLUSH < max(plan.entry_lengths)
+    if plan.flushes:
+        keys += map(shard.log_prefix.__add__, map(str.encode, appends.names))
+    columns = map(b"".join, (_one_if_alike(appends.expected), appends.entries, ids))
+    values = [plan.encoded(), msgpack.encode(appends.names), appends.stamp, *columns]
     return Call(receipt.shard, [b"%d" % len(keys), *keys, *values], scripts.APPEND, True)
 
 

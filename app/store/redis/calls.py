@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
-from msgspec import Struct, json
+from msgspec import Struct, json, msgpack
 
 from app.store.base import (
     ABSENT,
@@ -83,7 +83,6 @@ class Plan(Struct):
 
     layout: str
     count: int
-    name_start: int
     id_milliseconds: int
     id_key_milliseconds: int
     writer: str
@@ -98,6 +97,7 @@ class Plan(Struct):
     id_bytes: int = 0
     entry_lengths: list[int] = []
     id_lengths: list[int] = []
+    flushes: bool = False
 
     def encoded(self) -> bytes:
         return json.encode(self)
@@ -135,12 +135,11 @@ class Calls:
             for chunk in _bounded(positions, operations)
         ]
 
-    def plan(self, shard: int, count: int, receipt: Receipt | None) -> Plan:
+    def plan(self, count: int, receipt: Receipt | None) -> Plan:
         options, receipts, milliseconds = self._options, self._receipts, id_milliseconds(self._options)
         return Plan(
             layout=self._layout.record,
             count=count,
-            name_start=len(self._layout.keys[shard].log_prefix) + 1,
             id_milliseconds=milliseconds,
             id_key_milliseconds=milliseconds + _ID_KEY_GRACE_MILLISECONDS,
             writer=receipts.writer,
@@ -155,18 +154,22 @@ class Calls:
         shard, operations = self._layout.keys[batch.shard], batch.operations
         names = [operation.name.encode() for operation in operations]
         keys = [
-            *shard.opening(receipt.suffix if receipt else b"", names),
+            *shard.opening(receipt.suffix if receipt else b""),
             shard.names,
             shard.expiry,
             shard.tags,
             shard.large_ids,
         ]
-        for prefix in (shard.head_prefix, shard.parts_prefix):
+        for prefix in (shard.head_prefix, shard.log_prefix, shard.parts_prefix):
             keys += map(prefix.__add__, names)
-        values = [b"", *[operation.expected for operation in operations]]
+        values = [
+            b"",
+            msgpack.encode([operation.name for operation in operations]),
+            *[operation.expected for operation in operations],
+        ]
         if receipt:
             values += [operation.head or b"" for operation in operations]
-        plan = self.plan(batch.shard, len(names), receipt)
+        plan = self.plan(len(names), receipt)
         plan.room = room
         plan.extras = [
             _extra(index, operation, shard, keys, values)

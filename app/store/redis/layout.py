@@ -47,15 +47,9 @@ class ShardKeys:
         self.ids_prefix = base + b"ids:"
         self.staged_prefix = base + b"staged:"
 
-    def opening(self, receipt: bytes, names: Sequence[bytes]) -> list[bytes]:
+    def opening(self, receipt: bytes) -> list[bytes]:
         """The keys that lua/opening.lua takes."""
-        return [
-            self.layout,
-            self.stamps,
-            self.leases,
-            self.receipt_prefix + receipt,
-            *map(self.log_prefix.__add__, names),
-        ]
+        return [self.layout, self.stamps, self.leases, self.receipt_prefix + receipt]
 
 
 class Keyspace:

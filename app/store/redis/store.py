@@ -140,7 +140,7 @@ class RedisStore(Store):
         for shard, positions in groups:
             keys, some = self._layout.keys[shard], [names[at].encode() for at in positions]
             stored = [keys.stamps, *map(keys.head_prefix.__add__, some), *map(keys.log_prefix.__add__, some)]
-            calls.append(Call(shard, [b"%d" % len(stored), *stored], scripts.HEADS))
+            calls.append(Call(shard, [b"%d" % len(stored), *stored, *some], scripts.HEADS))
         heads = [ABSENT] * len(names)
         for (_, positions), (stamps, values) in zip(groups, await self._fetch(*calls), strict=True):
             for at, head in zip(positions, map(joined, values, stamps, values[len(stamps) :]), strict=True):
@@ -153,9 +153,7 @@ class RedisStore(Store):
         calls = []
         for shard, positions in groups:
             keys = self._layout.keys[shard]
-            calls.append(
-                Call(shard, [b"HMGET", keys.stamps, *[keys.log_prefix + names[at].encode() for at in positions]])
-            )
+            calls.append(Call(shard, [b"HMGET", keys.stamps, *[names[at].encode() for at in positions]]))
         for (_, positions), found in zip(groups, await self._fetch(*calls), strict=True):
             stamps.update(zip(positions, found, strict=True))
         # A head of format 1 has no stamp.

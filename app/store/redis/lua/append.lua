@@ -1,9 +1,13 @@
 -- Returns the positions that were not appended to.
--- KEYS: the opening's, then the ids if there are any.
--- ARGV: the plan, the new stamp, then the expected stamps, the entries and the ids, each as one string. The plan has
--- the lengths of the entries and of each name's ids. Of those and the stamps there is only one where all are the same.
-local stamp, expected, entries, ids = unpack(ARGV, 2, 5)
-local call, keys, IDS_KEY, score = redis.call, KEYS, LOG_KEY + count, string.format('%.0f', now)
+-- KEYS: the opening's, the ids if there are any, then the logs if the call flushes.
+-- ARGV: the opening's, the new stamp, then the expected stamps, the entries and the ids, each as one string. The plan
+-- has the lengths of the entries and of each name's ids. Of those and the stamps there is one where all are the same.
+--
+-- A key and a command for each row would be most of the cost. So entries wait behind the stamp, and one HSET writes
+-- them all. Only now and then does a call flush them to the logs' own keys.
+local stamp, expected, entries, ids = unpack(ARGV, 3, 6)
+local call, keys, score = redis.call, KEYS, string.format('%.0f', now)
+local IDS_KEY, LOG_KEY, flushes = 4, #KEYS - count, plan.flushes
 
 -- False, with nothing added, if the name holds any of them. An ordinary commit then works out what that means.
 local function add_ids(key, start, length)
@@ -16,26 +20,20 @@ local function add_ids(key, start, length)
   return false
 end
 
--- A command for each row would be most of the cost. So the newest entries wait behind the stamp, all of which one HSET
--- writes, and move to the log's own key a few at a time.
-local MOST_WAITING_BYTES = STAMP_BYTES + 140
-
 return once(function()
   local failures, new_stamps, size, entry_start, ids_start = {}, {}, 0, 0, 0
-  local entry_lengths, id_lengths, stamps, sub = plan.entry_lengths, plan.id_lengths, stamps, sub
+  local entry_lengths, id_lengths, names, stamps = plan.entry_lengths, plan.id_lengths, names, stamps
   local entry_length, id_length, one_expected = entry_lengths[1], id_lengths[1], #expected == STAMP_BYTES and expected
+  local sub, find = sub, string.find
   for i = 1, count do
-    local key, held = keys[LOG_KEY + i], stamps[i]
+    local held = stamps[i]
     local entry_end, ids_length = entry_start + (entry_lengths[i] or entry_length), id_lengths[i] or id_length
     local wanted = one_expected or sub(expected, (i - 1) * STAMP_BYTES + 1, i * STAMP_BYTES)
-    if held and sub(held, 1, STAMP_BYTES) == wanted and not (any_leases and must_wait(i))
+    if held and find(held, wanted, 1, true) == 1 and not (any_leases and must_wait(i))
       and (ids_length == 0 or add_ids(keys[IDS_KEY + i], ids_start, ids_length)) then
-      local new = stamp .. sub(held, STAMP_BYTES + 1) .. sub(entries, entry_start + 1, entry_end)
-      if #new > MOST_WAITING_BYTES then
-        call('APPEND', key, sub(new, STAMP_BYTES + 1))
-        new = stamp
-      end
-      new_stamps[size + 1], new_stamps[size + 2], size = key, new, size + 2
+      local waiting, entry, new = sub(held, STAMP_BYTES + 1), sub(entries, entry_start + 1, entry_end), stamp
+      if flushes then call('APPEND', keys[LOG_KEY + i], waiting .. entry) else new = stamp .. waiting .. entry end
+      new_stamps[size + 1], new_stamps[size + 2], size = names[i], new, size + 2
     else
       failures[#failures + 1] = i
     end

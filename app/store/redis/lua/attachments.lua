@@ -26,7 +26,7 @@ local function add_ids(i, extra, score)
   if expired > 0 then redis.call('ZREMRANGEBYRANK', key, 0, expired - 1) end
   add_scored(key, score, extra.ids)
   redis.call('PEXPIRE', key, plan.id_key_milliseconds)
-  if redis.call('ZCARD', key) > LARGE_ID_SET then redis.call('ZADD', large_ids_key, as_score(now), name_of(i)) end
+  if redis.call('ZCARD', key) > LARGE_ID_SET then redis.call('ZADD', large_ids_key, as_score(now), names[i]) end
 end
 
 local function stage_ids(i, extra)
@@ -49,7 +49,7 @@ local function are_all_staged(extra)
 end
 
 local function attach(i, extra)
-  local parts_key, name = KEYS[PARTS_KEY + i], name_of(i)
+  local parts_key, name = KEYS[PARTS_KEY + i], names[i]
   local long_key, short_key = KEYS[extra.points_key], KEYS[extra.points_key + 1]
   if extra.wipe then redis.call('UNLINK', parts_key, long_key, short_key, KEYS[extra.ids_key], KEYS[extra.ids_key + 1]) end
   call_on_span('HDEL', parts_key, extra.dropped_parts)

@@ -1,5 +1,5 @@
 local function is_new_estimator(i)
-  return ARGV[EXPECTED + i] == '' and sub(name_of(i), 1, #plan.internal_prefix) ~= plan.internal_prefix
+  return ARGV[EXPECTED + i] == '' and sub(names[i], 1, #plan.internal_prefix) ~= plan.internal_prefix
 end
 
 local room = plan.room > 0 and math.min(plan.room, plan.max_estimators - redis.call('ZCARD', names_key)) or 0
@@ -25,7 +25,7 @@ end
 local function commit()
   local failures, heads, new_stamps, logs, none = {}, {}, {}, {}, {}
   for i = 1, count do
-    local extra, name, head = extras[i] or none, name_of(i), ARGV[NEW_HEAD + i]
+    local extra, name, head = extras[i] or none, names[i], ARGV[NEW_HEAD + i]
     local failure = failure_of(i, extra)
     if failure then
       failures[#failures + 1] = failure
@@ -38,12 +38,12 @@ local function commit()
       logs[#logs + 1] = KEYS[LOG_KEY + i]
       if head == '' then
         redis.call('UNLINK', KEYS[HEAD_KEY + i])
-        redis.call('HDEL', stamps_key, KEYS[LOG_KEY + i])
+        redis.call('HDEL', stamps_key, name)
         redis.call('ZREM', names_key, name)
       else
         local at = #heads
         heads[at + 1], heads[at + 2] = KEYS[HEAD_KEY + i], head
-        new_stamps[at + 1], new_stamps[at + 2] = KEYS[LOG_KEY + i], sub(head, 1, STAMP_BYTES)
+        new_stamps[at + 1], new_stamps[at + 2] = name, sub(head, 1, STAMP_BYTES)
         if is_new_estimator(i) then redis.call('ZADD', names_key, '0', name) end
       end
     end

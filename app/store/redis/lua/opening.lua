@@ -1,4 +1,4 @@
--- Opens every script that reads or changes a shard. ARGV[1] is its plan, and calls.py builds the arguments.
+-- Opens every script that reads or changes a shard. ARGV starts with its plan and its names; calls.py builds both.
 local layout_key, stamps_key, leases_key, receipt_key = unpack(KEYS, 1, 4)
 local plan = cjson.decode(ARGV[1])
 local count = plan.count
@@ -8,11 +8,7 @@ local sub = string.sub
 local layout = redis.call('GET', layout_key)
 if layout and layout ~= plan.layout then return redis.error_reply('LAYOUT ' .. layout) end
 
--- The logs' keys come next. They are also the fields of the stamps, which saves an append one argument.
-local LOG_KEY = 4
-local stamps = redis.call('HMGET', stamps_key, unpack(KEYS, LOG_KEY + 1, LOG_KEY + count))
-
-local function name_of(i) return sub(KEYS[LOG_KEY + i], plan.name_start) end
-
+local names = cmsgpack.unpack(ARGV[2])
+local stamps = redis.call('HMGET', stamps_key, unpack(names))
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]

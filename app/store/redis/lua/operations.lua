@@ -1,8 +1,8 @@
 -- What the scripts that carry out operations share.
--- KEYS: the opening's, four more of the shard, the heads, the parts, then those that extras point to.
--- ARGV: the plan, the expected revisions, the new heads if any, then the spans that extras point to.
-local names_key, expiry_key, tags_key, large_ids_key = unpack(KEYS, count + 5, count + 8)
-local HEAD_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 8 + count, 8 + 2 * count, 1, 1 + count
+-- KEYS: eight of the shard, the heads, the logs, the parts, then those that extras point to.
+-- ARGV: the opening's, the expected revisions, the new heads if any, then the spans that extras point to.
+local names_key, expiry_key, tags_key, large_ids_key = unpack(KEYS, 5, 8)
+local HEAD_KEY, LOG_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 8, 8 + count, 8 + 2 * count, 2, 2 + count
 local UNPACK_LIMIT = 1000
 
 local extras = {}
