@@ -26,7 +26,7 @@ from app.store.base import Appends, Store
 from estimators.inputs.rows import Indices
 from estimators.numeric import Array
 
-_SCRAPES_IN_FLIGHT = 3
+_SCRAPES_IN_FLIGHT = 2
 """Enough to keep both the store and the worker busy. More would only keep other requests waiting."""
 _DECODED_PER_STEP = 500
 _BUSY_SECONDS = 0.02
@@ -159,7 +159,7 @@ class Appender:
     async def idle_slots(self, names: Sequence[str]) -> Indices:
         """The names' slots, once the appends that are in flight for them have landed. Later ones may overtake."""
         slots = self.cursors.find(names)
-        for _ in range(2 * _SCRAPES_IN_FLIGHT):
+        for _ in range(3 * _SCRAPES_IN_FLIGHT):
             if not (flight := int(self.cursors.flights[slots].max())):
                 break
             await self._landings[flight].wait()

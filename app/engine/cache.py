@@ -47,6 +47,7 @@ class Prepared(Struct):
 
 class Entry:
     __slots__ = (
+        "bulk_lane",
         "footprint",
         "is_away",
         "is_committing",
@@ -73,6 +74,7 @@ class Entry:
         """Its jobs are in a thread, or waiting for a lease to end. Reads go on meanwhile."""
         self.is_committing = False
         """Its jobs are on their way to the store and back."""
+        self.bulk_lane = 0
         self.footprint = 0
 
 

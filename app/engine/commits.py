@@ -1,13 +1,13 @@
 """Group commit with compare-and-set.
 
-Each lane (a store node) has one trip in flight. What arrives meanwhile forms the next, so there is no timer. Nobody is
+Each lane to a store node has one trip in flight. What arrives meanwhile forms the next, so there is no timer. Nobody is
 answered, not even with an error, until the store has confirmed the revision that the answer was worked out from.
 """
 
 import asyncio
 import logging
 import math
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from time import perf_counter, time
@@ -27,8 +27,11 @@ from estimators.packing import unpack_page
 
 log = logging.getLogger("bayesd")
 _ENTRIES_PER_TRIP = 1000
-_SECONDS_PER_TRIP = 0.005
-"""Spent preparing one trip, before the event loop gets a turn."""
+BULK_LANES = 2
+"""Work on many estimators has lanes of its own to each node, so that the store and the worker are both kept busy."""
+ENTRIES_PER_BULK_TRIP = 250
+_SECONDS_PER_STEP = 0.004
+"""Spent on a trip's entries, before the event loop gets a turn."""
 _LEASE_POLL_SECONDS = 0.003
 _SILENT_SECONDS = 0.5
 
@@ -36,7 +39,9 @@ _Aboard: TypeAlias = list[tuple[Entry, Prepared, Sequence[Waiter]]]
 
 
 class _Lane:
-    def __init__(self) -> None:
+    def __init__(self, node: Hashable, is_bulk: bool) -> None:
+        self.node, self.is_bulk = node, is_bulk
+        self.most_entries = ENTRIES_PER_BULK_TRIP if is_bulk else _ENTRIES_PER_TRIP
         self.queue: deque[Entry] = deque()
         self.driver: asyncio.Task[None] | None = None
 
@@ -48,15 +53,15 @@ def _only_checking(entry: Entry) -> Prepared:
 class Commits:
     def __init__(self, store: Store, metrics: Metrics, threads: Threads, cache: Cache) -> None:
         self._store, self._metrics, self._threads, self._cache = store, metrics, threads, cache
-        self._lanes: defaultdict[Hashable, _Lane] = defaultdict(_Lane)
+        self._lanes: dict[tuple[Hashable, int], _Lane] = {}
         self._loop = asyncio.get_running_loop()
         self.waiting = 0
         """Jobs and readers not yet answered."""
         self._answers: list[tuple[Waiter, Any]] = []
         self._staging: set[asyncio.Task[None]] = set()
 
-    def join(self, name: str, job: Callable[[Transaction], Any] | None, waiter: Waiter) -> None:
-        """With no job, the waiter gets the record."""
+    def join(self, name: str, job: Callable[[Transaction], Any] | None, waiter: Waiter, bulk_lane: int = 0) -> None:
+        """Queues a job or, with none, a read, whose waiter gets the record. `bulk_lane` is 0, or 1 to `BULK_LANES`."""
         self.waiting += 1
         entry = self._cache.entries.get(name) or self._cache.entry(name)
         if job is None:
@@ -64,30 +69,39 @@ class Commits:
         else:
             entry.jobs.append(Job(job, waiter, time()))
         if not entry.is_queued:
+            entry.bulk_lane = bulk_lane
             self._enqueue(entry)
 
     def _enqueue(self, entry: Entry) -> None:
         if entry.readers or entry.prepared or (entry.jobs and not entry.is_away):
             entry.is_queued = True
-            key = self._store.lane(entry.name)
-            lane = self._lanes[key]
+            key = self._store.lane(entry.name), entry.bulk_lane
+            if (lane := self._lanes.get(key)) is None:
+                lane = self._lanes[key] = _Lane(key[0], key[1] > 0)
             lane.queue.append(entry)
             if lane.driver is None:
-                lane.driver = self._loop.create_task(self._drive(key, lane))
+                lane.driver = self._loop.create_task(self._drive(lane))
 
-    async def _drive(self, key: Hashable, lane: _Lane) -> None:
+    async def _drive(self, lane: _Lane) -> None:
         try:
             while lane.queue:
-                await self._trip(key, lane.queue)
+                await self._trip(lane)
                 # The next trip leaves first, so that the store works while the replies are written.
                 self._loop.call_soon(self._hand_over)
         finally:
             lane.driver = None
 
-    async def _trip(self, key: Hashable, queue: deque[Entry]) -> None:
+    async def _trip(self, lane: _Lane) -> None:
+        key, queue = lane.node, lane.queue
         aboard: _Aboard = []
-        deadline = perf_counter() + _SECONDS_PER_TRIP
-        while queue and len(aboard) < _ENTRIES_PER_TRIP and perf_counter() < deadline:
+        deadline = perf_counter() + _SECONDS_PER_STEP
+        while queue and len(aboard) < lane.most_entries:
+            if perf_counter() > deadline:
+                if not lane.is_bulk:
+                    break
+                # Each trip costs the store a flush to disk, so in bulk it pays to fill one.
+                await asyncio.sleep(0)
+                deadline = perf_counter() + _SECONDS_PER_STEP
             entry = queue.popleft()
             if prepared := self._prepare(entry):
                 readers: Sequence[Waiter] = ()
@@ -116,7 +130,7 @@ class Commits:
             for _ in range(left_behind):
                 self._turn_away(queue.popleft(), Unavailable(str(outcomes[0])))
 
-        return self._land(aboard, outcomes)
+        return await self._land(aboard, outcomes)
 
     async def _stage(self, key: Hashable, entry: Entry, prepared: Prepared, readers: Sequence[Waiter]) -> None:
         """A trip of its own for a commit with many ids, while the lane goes on."""
@@ -125,18 +139,22 @@ class Commits:
             outcome = await exchange_in_parts(self._store, key, prepared.operation)
         except Exception as error:
             outcome = error
-        self._land([(entry, prepared, readers)], [outcome])
+        await self._land([(entry, prepared, readers)], [outcome])
         self._hand_over()
 
-    def _land(self, aboard: _Aboard, outcomes: Sequence[Outcome | Exception]) -> None:
-        answered, now = len(self._answers), time()
+    async def _land(self, aboard: _Aboard, outcomes: Sequence[Outcome | Exception]) -> None:
+        answered, now, deadline = len(self._answers), time(), perf_counter() + _SECONDS_PER_STEP
         for (entry, prepared, readers), outcome in zip(aboard, outcomes, strict=True):
+            # Decoding what the store sent back is the one step here that can be long.
+            if outcome is not None and perf_counter() > deadline:
+                await asyncio.sleep(0)
+                deadline = perf_counter() + _SECONDS_PER_STEP
             self._settle(entry, prepared, readers, outcome, now)
             self._cache.used(entry)
             entry.is_queued = entry.is_committing = False
             if entry.jobs or entry.readers or entry.prepared:
                 self._enqueue(entry)
-        self._metrics.commit_sizes.append(len(self._answers) - answered)
+        self._metrics.commit_sizes.append(max(len(self._answers) - answered, 0))
         self._cache.trim()
 
     def _prepare(self, entry: Entry) -> Prepared | None:

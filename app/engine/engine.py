@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from app import access
 from app.engine.appends import Appender
 from app.engine.cache import Cache, Waiter
-from app.engine.commits import Commits
+from app.engine.commits import BULK_LANES, ENTRIES_PER_BULK_TRIP, Commits
 from app.engine.record import Record
 from app.engine.tag_index import TagIndex
 from app.engine.threads import Threads, is_question
@@ -21,7 +21,8 @@ from estimators.model import Model
 
 Result = TypeVar("Result")
 
-_NAMES_PER_STEP = 150
+_FEW_NAMES = 100
+_NAMES_PER_STEP = 3 * BULK_LANES * ENTRIES_PER_BULK_TRIP
 
 
 class _Gathering:
@@ -140,8 +141,9 @@ class Engine:
             some = names[start : start + _NAMES_PER_STEP]
             gathering.count += len(some)
             gathering.finished.clear()
-            for name in some:
-                self._commits.join(name, jobs[name], _Share(gathering, name))
+            for at, name in enumerate(some):
+                bulk_lane = 1 + at % BULK_LANES if len(names) > _FEW_NAMES else 0
+                self._commits.join(name, jobs[name], _Share(gathering, name), bulk_lane)
             await gathering.finished.wait()
             for name in some:
                 if isinstance(outcome := gathering.outcomes[name], Unavailable):

@@ -13,7 +13,7 @@ from app.store.redis.receipts import Receipt
 from app.store.redis.router import Call
 
 # Redis serves nobody else during a script, and Lua unpacks fewer than 8,000 values.
-_APPENDS_PER_CALL = 2500
+_APPENDS_PER_CALL = 5000
 _BYTES_PER_FLUSH = 85
 """How much a name appends, on average, between two flushes."""
 

@@ -34,11 +34,16 @@ return once(function()
       local waiting, entry, new = sub(held, STAMP_BYTES + 1), sub(entries, entry_start + 1, entry_end), stamp
       if flushes then call('APPEND', keys[LOG_KEY + i], waiting .. entry) else new = stamp .. waiting .. entry end
       new_stamps[size + 1], new_stamps[size + 2], size = names[i], new, size + 2
+      -- In parts, since Lua unpacks fewer than 8,000 values.
+      if size == 1000 then
+        call('HSET', stamps_key, unpack(new_stamps))
+        size = 0
+      end
     else
       failures[#failures + 1] = i
     end
     entry_start, ids_start = entry_end, ids_start + ids_length
   end
-  if size > 0 then call('HSET', stamps_key, unpack(new_stamps)) end
+  if size > 0 then call('HSET', stamps_key, unpack(new_stamps, 1, size)) end
   return failures
 end)
