@@ -24,7 +24,9 @@ class _UniformTable(ColumnTable):
 @lru_cache(maxsize=64)
 def _decoder(keys: tuple[str, ...]) -> Callable[[bytes], list[Any]]:
     fields = {f"column_{number}": key for number, key in enumerate(keys)}
-    row = msgspec.defstruct("Row", [(field, _Cell) for field in fields], rename=fields, forbid_unknown_fields=True, gc=False)
+    row = msgspec.defstruct(
+        "Row", [(field, _Cell) for field in fields], rename=fields, forbid_unknown_fields=True, gc=False
+    )
     return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
 
 
