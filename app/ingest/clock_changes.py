@@ -1,17 +1,14 @@
 """Local times in the hour that comes twice each autumn. The order of the rows shows which of the two is meant."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
 _NEIGHBOURS = 20
 
 
-def settle_repeated(seconds: Floats, readings: dict[int, tuple[float, float]], series: Sequence[Any] | None) -> None:
+def settle_repeated(seconds: Floats, readings: dict[int, tuple[float, float]], series: ArrayLike | None) -> None:
     """Fills in `seconds`, where the order tells, for the rows that have an earlier and a later reading.
 
     `series` says which series each row belongs to, where a table interleaves several.

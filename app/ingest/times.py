@@ -1,11 +1,10 @@
 """A column of times as Unix seconds."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from app.ingest.clock_changes import settle_repeated
 from app.ingest.dates import parse_datetime
@@ -36,7 +35,7 @@ class _CameTwice(ValueError):
 
 
 def read_times(
-    columns: dict[str, Cells], table: Table, options: ReadOptions, now: float, series: Sequence[Any] | None = None
+    columns: dict[str, Cells], table: Table, options: ReadOptions, now: float, series: ArrayLike | None = None
 ) -> Floats:
     """Reads a time column, or a date column and a clock column. Bad rows are rejected, and a gap is `now`.
 

@@ -83,6 +83,7 @@ def test_types(form):
         assert values(read(content, value=column)) == want
     batch = read(content, value="took", time="zoned", event_id="big", timezone="Europe/Berlin").batch
     assert (cells(batch.rows.time), batch.event_ids) == ([0, 3600], [str(2**62 + 1), None])
+    assert list(read(saved(form, {"name": [7, 8], "value": [1, 2]}), to=None).batches()) == ["7", "8"]
     assert read(content, value="took", time="day").batch.rows.time[0] == 86_400
 
 

@@ -178,3 +178,12 @@ def test_melt():
     assert list(reasons(read("a,b\n1,2\n3\n", CSV, melt="a,b"))) == [2, 3]
     with pytest.raises(BadInput, match="no column 'c'"):
         read("a,b\n1,2\n", CSV, melt="a,c")
+
+
+def test_a_preview_needs_no_mapping():
+    text = "Export\nSensorID;Datum;Uhrzeit;Raum;Temperatur\n17;31.01.2026;10:00;Bad;2,1\n17;31.01.2026;11:00;Bad;\n"
+    body = read(text, CSV, preview=True)
+    found = body.preview
+    assert [column["looks_like"] for column in found["columns"]] == ["id", "time", "clock", "text", "number"]
+    assert (found["time"], found["value"], found["count"], body.count) == (["Datum", "Uhrzeit"], "Temperatur", 2, 0)
+    assert read("01.01.2026;2,1\n", CSV, preview=True).preview["rows"] == [["01.01.2026", "2,1"]]
