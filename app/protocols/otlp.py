@@ -12,7 +12,16 @@ from app.protocols import buckets
 from app.protocols.buckets import Buckets
 from app.protocols.otlp_formats import NO_INTEGER, ExponentialPoint, Format, HistogramPoint, NumberPoint
 from app.protocols.points import Accumulation, Points
-from app.protocols.series import MAX_SERIES_BYTES, InvalidSeries, Role, Series, SeriesCache, make_series
+from app.protocols.series import (
+    MAX_LABELS,
+    MAX_SERIES_BYTES,
+    InvalidSeries,
+    Role,
+    Series,
+    SeriesCache,
+    check_labels,
+    make_series,
+)
 
 NAMING_ATTRIBUTES = ("host.name", "service.name", "service.namespace")
 """The attributes of a resource that enter a name. The others change too often, as a process's id does."""
@@ -24,11 +33,13 @@ _cache = SeriesCache()
 
 
 def decode(body: bytes, form: Format) -> Points:
-    decoder = _Decoder(form)
+    decoder, scopes = _Decoder(form), 0
     resources = form.request(body).resource_metrics
     check_limit(len(resources), MAX_NAMES, "resources")
     for resource in resources:
         decoder.enter_resource(resource.resource.attributes[:_MAX_RESOURCE_ATTRIBUTES])
+        scopes += len(resource.scope_metrics)
+        check_limit(scopes, MAX_NAMES, "scopes")
         for scope in resource.scope_metrics:
             decoder.enter_scope(scope.scope)
             for metric in scope.metrics:
@@ -52,21 +63,22 @@ def _number(point: Any) -> float:
     return value if value == value or point.as_int == NO_INTEGER else float(point.as_int)
 
 
-def _explicit(point: Any) -> Buckets:
+def _explicit(_: Format, point: Any) -> Buckets:
     counts = point.bucket_counts[: buckets.MAX_BUCKETS + 1] or [point.count]
     return buckets.explicit(point.explicit_bounds[: buckets.MAX_BUCKETS + 1], counts, point.sum, point.min, point.max)
 
 
-def _exponential(point: Any) -> Buckets:
+def _exponential(form: Format, point: Any) -> Buckets:
     negative, positive = (
-        (side.offset, side.bucket_counts[: buckets.MAX_BUCKETS + 1]) for side in (point.negative, point.positive)
+        (side.offset, side.bucket_counts[: buckets.MAX_BUCKETS + 1])
+        for side in map(form.side, (point.negative, point.positive))
     )
     zero = point.zero_threshold, point.zero_count
     return buckets.exponential(point.scale, negative, zero, positive, (point.sum, point.min, point.max))
 
 
-_ACCUMULATIONS: dict[str, tuple[Any, Role, Callable[[Any], float | Buckets]]] = {
-    "sum": (NumberPoint, Role.RISES, _number),
+_ACCUMULATIONS: dict[str, tuple[Any, Role, Callable[[Format, Any], float | Buckets]]] = {
+    "sum": (NumberPoint, Role.RISES, lambda _, point: _number(point)),
     "histogram": (HistogramPoint, Role.DISTRIBUTION, _explicit),
     "exponential_histogram": (ExponentialPoint, Role.DISTRIBUTION, _exponential),
 }
@@ -106,7 +118,7 @@ class _Decoder:
         role = Role.COUNTER if role is Role.RISES and is_cumulative else role
         for series, point, time in self._each(name, data, shape, role):
             try:
-                amount = read(point)
+                amount = read(self._form, point)
             except ValueError as error:
                 self.points.drops.add(series, str(error), is_invalid=True)
             else:
@@ -132,7 +144,7 @@ class _Decoder:
         prefix = encode((role, name[: MAX_SERIES_BYTES + 1], self._labels))
         points.share_labels(len(prefix), len(data.data_points))
         for point in self._form.points(data, shape, partial(self._report_malformed, name)):
-            key = prefix + encode(attributes := point.attributes[:])
+            key = prefix + encode(attributes := point.attributes[: MAX_LABELS + 1])
             series = known(key) or points.name(_cache, key, self._series, name, attributes, role)
             if point.flags & _NO_RECORDED_VALUE:
                 continue
@@ -143,6 +155,7 @@ class _Decoder:
 
     def _series(self, name: str | bytes, encoded: list[Any], role: Role) -> Series:
         metric = name if isinstance(name, str) else name.decode()
+        check_labels(metric, len(encoded))
         if self._labels is None:
             raise InvalidSeries(metric, "an attribute of its resource is malformed")
         try:

@@ -5,6 +5,7 @@ https://github.com/open-telemetry/opentelemetry-proto/blob/main/opentelemetry/pr
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from math import nan
 from typing import Annotated, Any
 
@@ -14,8 +15,9 @@ from msgspec import Meta, Raw, Struct, field
 
 from app.errors import BadInput, UnsupportedMedia
 from app.ingest.json.text import check_structure
-from app.protocols.protobuf import Messages
-from estimators.pacing import then_rest
+from app.ingest.limits import check_limit
+from app.protocols.protobuf import MAX_MESSAGES, Messages, each
+from estimators.pacing import occurrences, then_rest
 
 NO_INTEGER = -(2**63)
 """Stands for an `as_int` that is not given, as NaN does for the optional doubles."""
@@ -39,7 +41,7 @@ MESSAGES = Messages(
     HistogramPoint=f"""repeated bytes attributes = 9; {_HISTOGRAM}; repeated fixed64 bucket_counts = 6;
         repeated double explicit_bounds = 7; double min = 11 default nan; double max = 12 default nan""",
     ExponentialPoint=f"""repeated bytes attributes = 1; {_HISTOGRAM}; sint32 scale = 6; fixed64 zero_count = 7;
-        Side positive = 8; Side negative = 9; double min = 12 default nan; double max = 13 default nan;
+        bytes positive = 8; bytes negative = 9; double min = 12 default nan; double max = 13 default nan;
         double zero_threshold = 14""",
     Side="sint32 offset = 1; repeated uint64 bucket_counts = 2",
     KeyValue="bytes key = 1; AnyValue value = 2",
@@ -133,7 +135,17 @@ class _Request(_Json):
     resource_metrics: list[_ResourceMetrics] = []
 
 
+def _parse_part(name: str, encoded: bytes) -> Any:
+    """A message that was left as bytes, so that its size is known before it takes many times that in memory."""
+    if len(encoded) <= _LONGEST_POINT:
+        with suppress(DecodeError):
+            return MESSAGES[name].FromString(encoded)
+    raise ValueError("a part of it is malformed or too long")
+
+
 class Protobuf:
+    """Reads requests and writes replies in OTLP's binary form."""
+
     media_type = "application/x-protobuf"
     key: Callable[[Any], bytes] = staticmethod(msgspec.msgpack.encode)
 
@@ -145,15 +157,16 @@ class Protobuf:
         return ((described.name, data) for described, data in metric.ListFields() if described.name != "name")
 
     def points(self, data: Any, shape: type[_Point], report: Callable[[str], None]) -> Any:
-        return data.data_points[:]
+        return each(data.data_points)
 
     def attribute(self, encoded: Any) -> tuple[str, Any]:
         """A key and its value, in Python's types. Raises ValueError."""
-        try:
-            pair = MESSAGES["KeyValue"].FromString(encoded)
-        except DecodeError as error:
-            raise ValueError(error) from None
+        pair = _parse_part("KeyValue", encoded)
         return pair.key.decode(), self._value(pair.value)
+
+    def side(self, encoded: Any) -> Any:
+        """The negative or positive buckets of an exponential histogram. Raises ValueError."""
+        return _parse_part("Side", encoded)
 
     def _value(self, value: Any) -> Any:
         for described, content in value.ListFields():
@@ -178,7 +191,7 @@ class Protobuf:
 
 
 class Json:
-    """The same methods as `Protobuf`."""
+    """Reads requests and writes replies in OTLP's JSON, with the methods of `Protobuf`."""
 
     media_type = "application/json"
     key: Callable[[Any], bytes] = staticmethod(msgspec.json.encode)
@@ -189,6 +202,7 @@ class Json:
         self._decoders: dict[type, Any] = {shape: msgspec.json.Decoder(shape, strict=False).decode for shape in shapes}
 
     def request(self, body: bytes) -> Any:
+        check_limit(occurrences(body, b","), MAX_MESSAGES // 2, "JSON values")
         check_structure(body)
         try:
             return then_rest(self._decoders[_Request], body or b"{}")
@@ -207,6 +221,9 @@ class Json:
                 yield decode(text)
             except ValueError as error:
                 report(str(error))
+
+    def side(self, encoded: Any) -> Any:
+        return encoded
 
     def attribute(self, encoded: Any) -> tuple[str, Any]:
         try:

@@ -4,20 +4,30 @@ A field that is declared as bytes in place of a message stays unparsed, and can 
 """
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from app.errors import BadInput
-from app.ingest.limits import check_limit
-from estimators.pacing import then_rest
+from app.ingest.limits import MAX_ROWS, check_limit
+from estimators.pacing import STEP, then_rest
 
 MAX_MESSAGES = 4_000_000
 _FIELD = re.compile(r"(repeated )?(\w+) (\w+) = (\d+)(?: default ([-\w]+))?")
 _Field = descriptor_pb2.FieldDescriptorProto
 _LENGTH_DELIMITED = 2
 _BYTES_A_STEP = 2**20
+
+
+def each(repeated: Any) -> Iterable[Any]:
+    """The messages of a repeated field. A slice is the quickest to go through, but holds an object for each."""
+    if (count := len(repeated)) <= STEP:
+        listed: list[Any] = repeated[:]
+        return listed
+    check_limit(count, MAX_ROWS, "points")
+    return (entry for start in range(0, count, STEP) for entry in repeated[start : start + STEP])
 
 
 class Messages:

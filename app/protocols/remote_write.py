@@ -9,13 +9,14 @@ from msgspec import msgpack
 
 from app.errors import BadInput, UnsupportedMedia
 from app.protocols.points import Points
-from app.protocols.protobuf import Messages
+from app.protocols.protobuf import Messages, each
 from app.protocols.series import (
     MAX_LABELS,
     InvalidSeries,
     Role,
     Series,
     SeriesCache,
+    check_labels,
     distinct_labels,
     make_series,
     role_by_suffix,
@@ -34,6 +35,8 @@ MESSAGES = Messages(
 )
 _VERSIONS = {"": 1, "prometheus.WriteRequest": 1, "io.prometheus.write.v2.Request": 2}
 _COUNTER, _GAUGE, _SUMMARY = 1, 2, 5
+_TOO_MANY_LABELS = MAX_LABELS + 2
+"""With `__name__`. No more of a series' labels are looked at."""
 _by_labels, _by_symbols = SeriesCache(), SeriesCache()
 
 
@@ -54,10 +57,8 @@ def decode(body: bytes, version: int) -> Points:
     points = Points()
     samples = points.new_samples(by_time=True, is_guessed=True)
     add_series, add_value, add_time = samples.series.append, samples.values.append, samples.times.append
-    # A slice of a repeated field is much quicker to go through than the field.
     for series, entry in (_entries if version == 1 else _indexed_entries)(body, points):
-        found = entry.samples[:]
-        for sample in found:
+        for sample in each(found := entry.samples):
             add_series(series)
             add_value(sample.value)
             add_time(sample.timestamp / 1000)
@@ -65,6 +66,7 @@ def decode(body: bytes, version: int) -> Points:
         if len(found) != 1:
             points.drops.add(series, "native histograms are not taken", len(entry.histograms))
             points.drops.add(series, "exemplars are not taken", len(entry.exemplars))
+            points.check_size()
     points.check_size()
     return points
 
@@ -73,12 +75,12 @@ def _entries(body: bytes, points: Points) -> Iterator[tuple[Series, Any]]:
     request = MESSAGES.parse("WriteRequest", body)
     if body and not (request.timeseries or request.metadata) and MESSAGES.parse("Request", body).timeseries:
         raise BadInput("the body is remote write 2.0: add ;proto=io.prometheus.write.v2.Request to its Content-Type")
-    for metadata in request.metadata:
+    for metadata in each(request.metadata):
         with suppress(UnicodeDecodeError):
             points.declared.update(_roles_in_family(metadata.metric_family_name.decode(), metadata.type))
     known, encode = _by_labels.get, msgpack.encode
-    for entry in request.timeseries:
-        key = encode(labels := entry.labels[:])
+    for entry in each(request.timeseries):
+        key = encode(labels := entry.labels[:_TOO_MANY_LABELS])
         yield known(key) or points.name(_by_labels, key, _series_of_messages, labels), entry
 
 
@@ -89,9 +91,9 @@ def _indexed_entries(body: bytes, points: Points) -> Iterator[tuple[Series, Any]
     # No series that holds a longer symbol is valid, and this bounds the key of each.
     symbols = [symbol[:20_000] for symbol in request.symbols]
     known, encode, declared = _by_symbols.get, msgpack.encode, points.declared
-    for entry in request.timeseries:
+    for entry in each(request.timeseries):
         try:
-            texts = [symbols[index] for index in entry.labels_refs[: 2 * MAX_LABELS + 4]]
+            texts = [symbols[index] for index in entry.labels_refs[: 2 * _TOO_MANY_LABELS]]
         except IndexError:
             points.malformed("", "a label is not among the symbols")
             continue
@@ -123,9 +125,10 @@ def _series_of_symbols(texts: list[bytes]) -> Series:
 
 
 def _series(encoded: Iterable[tuple[bytes, bytes]]) -> Series:
-    # To Prometheus, an empty label is no label.
-    pairs = [(key.decode(), text.decode()) for key, text in encoded if text]
+    pairs = [(key.decode(), text.decode()) for key, text in encoded]
     metric = dict(pairs).get("__name__", "")
-    labels = distinct_labels(metric, pairs)
+    check_labels(metric, len(pairs) - 1)
+    # To Prometheus, an empty label is no label.
+    labels = {key: text for key, text in distinct_labels(metric, pairs).items() if text}
     labels.pop("__name__", None)
     return make_series(metric, labels, role_by_suffix(metric))

@@ -65,14 +65,18 @@ def escape_part(text: str) -> str:
     return escape(text).replace(";", "~3B").replace("=", "~3D")
 
 
+def check_labels(metric: str, count: int) -> None:
+    if count > MAX_LABELS:
+        raise InvalidSeries(metric, f"it has more than {MAX_LABELS} labels")
+
+
 def make_series(metric: str, labels: Mapping[str, str], role: Role) -> Series:
     """Named as Graphite names a tagged series: `metric;key=value;…`, with the keys sorted."""
     if metric in ("", ".", ".."):
         raise InvalidSeries(metric, "it has no metric name")
     if "" in labels:
         raise InvalidSeries(metric, "a label has no name")
-    if len(labels) > MAX_LABELS:
-        raise InvalidSeries(metric, f"it has more than {MAX_LABELS} labels")
+    check_labels(metric, len(labels))
     pairs = sorted(labels.items())
     name = ";".join([escape_part(metric), *[f"{escape_part(key)}={escape_part(text)}" for key, text in pairs]])
     if len(name) > MAX_NAME_LENGTH:

@@ -263,6 +263,10 @@ def test_inflation_and_nesting_are_limited():
     with pytest.raises(TooLarge):
         remote_write.decode(b"\x0a\x00" * 5_000_000, 1)
     with pytest.raises(TooLarge):
+        remote_write.decode(field(1, b"\x12\x00" * 2_000_001), 1)
+    with pytest.raises(TooLarge):
+        otlp.decode(b"[%b1]" % (b"1," * 3_000_000), JSON)
+    with pytest.raises(TooLarge):
         otlp.decode(b'{"a":' * 100 + b"1" + b"}" * 100, JSON)
     with pytest.raises(BadInput):
         otlp.decode(b"\x7b" * 100_000, PROTOBUF)

@@ -1,5 +1,7 @@
 """What holds for all agents: automatic estimators and their bound, tokens, outages, and several workers."""
 
+import json
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +22,7 @@ from tests.protocols.support import (
     template,
     write_lines,
 )
+from tests.protocols.test_decoders import DOCUMENT, EXAMPLES, SEEDS, damaged, with_odd_value
 from tests.servers import Bayesd, RedisServer, wait_until
 from tests.servers.service import two_services
 from tests.support import fresh
@@ -118,3 +121,24 @@ def test_tokens_patterns_and_outages_are_answered_as_each_sender_needs(tmp_path)
         redis.start()
         wait_until(lambda: statuses(send("ours.more", "Bearer agent")) == [204, 204, 204, 200], "the store")
         assert count_and_mean(service, "ours.more.x") == (1, 1) and summary(service, "ours.more.x.otlp")["n"] == 1
+
+
+def test_damaged_requests_fail_no_request_and_spoil_no_estimator():
+    rng, protobuf = random.Random(5), {"content-type": "application/x-protobuf"}
+    with Bayesd(store_timeout=30) as service:
+        for number in range(EXAMPLES // 8):
+            # Later times, so that totals rise and are not all repeats.
+            later = json.dumps(DOCUMENT).replace('"timeUnixNano": "1700000', f'"timeUnixNano": "{1_700_000 + number}')
+            requests = [
+                ("/write?precision=s", damaged(SEEDS["lines"][1], rng), {}),
+                ("/api/v1/write", snappy(damaged(SEEDS["remote write"][1], rng)), REMOTE_WRITE),
+                ("/v1/metrics", damaged(as_protobuf(json.loads(later)), rng), protobuf),
+                (
+                    "/v1/metrics",
+                    json.dumps(with_odd_value(json.loads(later), rng)),
+                    {"content-type": "application/json"},
+                ),
+            ]
+            for path, body, headers in requests:
+                assert service.http.post(path, content=body, headers=headers).status_code < 500, service.log
+        assert len(summaries(service, "*")) > 20 and dropped(service, "") and "Traceback" not in service.log
