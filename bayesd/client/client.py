@@ -2,7 +2,7 @@
 
 import ssl
 from contextlib import ExitStack
-from typing import Self
+from typing import Literal, Self
 from weakref import WeakSet
 
 import httpx
@@ -63,9 +63,23 @@ class Client(_AllCalls, Blocking):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def writer(self, *, interval: float = 1.0, max_bytes: int = 32 * 2**20) -> Writer:
-        """Sends single observations in the background, every `interval` seconds, and holds up to `max_bytes`."""
-        writer = Writer(self, interval, max_bytes)
+    def writer(
+        self,
+        *,
+        interval: float = 1.0,
+        max_bytes: int = 32 * 2**20,
+        when_full: Literal["wait", "drop"] = "wait",
+        dedupe: Literal["time"] | None = None,
+        dry_run: bool = False,
+    ) -> Writer:
+        """Sends single observations in the background, every `interval` seconds, and holds up to `max_bytes`.
+
+        With `when_full="drop"`, `write` never waits: a row that does not fit only adds to the writer's `dropped`.
+        """
+        if when_full not in ("wait", "drop"):
+            raise ValueError(f"when_full is 'wait' or 'drop', not {when_full!r}")
+        options = {"dedupe": dedupe, "dry_run": dry_run or None}
+        writer = Writer(self, interval, max_bytes, options, drops=when_full == "drop")
         self._writers.add(writer)
         return writer
 

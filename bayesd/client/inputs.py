@@ -4,8 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec import json
+
+from bayesd.client import arrow
 from bayesd.client.encoding import by_name, is_frame, plain
 
 Columns = str | Sequence[str]
@@ -14,17 +18,18 @@ Columns = str | Sequence[str]
 
 class SlicedRows(NamedTuple):
     length: int
-    part: Callable[[slice], Any]
-    """Those rows as a body, in JSON's types."""
+    part: Callable[[slice], bytes]
+    """Those rows as a body."""
     left_out: Sequence[str] = ()
+    content_type: str = "application/json"
 
 
-def table_of_fields(values: Any, fields: Mapping[str, Any]) -> SlicedRows:
+def table_of_fields(values: Any, fields: Mapping[str, Any], *, may_use_arrow: bool) -> SlicedRows:
     """One value with its fields, or many with a column or a constant for each field."""
     fields = {field: cells for field, cells in fields.items() if cells is not None}
     if not _is_column(values):
         row = {"value": values} | {field: by_name(cell) for field, cell in fields.items()}
-        return SlicedRows(1, lambda _: [plain(row)])
+        return SlicedRows(1, lambda _: json.encode([plain(row)]))
     columns = {"values": _sliceable(values)}
     length = len(columns["values"])
     if "event_id" in fields and not _is_column(fields["event_id"]) and length > 1:
@@ -34,13 +39,16 @@ def table_of_fields(values: Any, fields: Mapping[str, Any]) -> SlicedRows:
     for field, cells in fields.items():
         if field != "x" or labelled is None:
             columns[field] = _column(field, cells, length)
+    by_field = {"value" if field == "values" else field: cells for field, cells in columns.items()}
+    if may_use_arrow and labelled is None and (arrays := arrow.as_arrays(by_field, length)):
+        return SlicedRows(length, partial(arrow.encode_arrays, arrays), content_type=arrow.CONTENT_TYPE)
     named = {name: _column(f"x[{name!r}]", cells, length) for name, cells in (labelled or {}).items()}
 
-    def part(rows: slice) -> Any:
+    def part(rows: slice) -> bytes:
         body = _cut(columns, rows)
         if named:
             body["x"] = [dict(zip(named, row, strict=True)) for row in zip(*_cut(named, rows).values(), strict=True)]
-        return body
+        return json.encode(body)
 
     return SlicedRows(length, part)
 
@@ -49,7 +57,7 @@ def table_of_rows(rows: Any, mapped: Mapping[str, Columns], name: str | None) ->
     """A data frame, a structured array, a mapping of columns, or an iterable of mappings."""
     if not (is_frame(rows) or isinstance(rows, Mapping) or getattr(getattr(rows, "dtype", None), "names", None)):
         records = _sliceable(rows)
-        return SlicedRows(len(records), lambda some: plain(records[some]))
+        return SlicedRows(len(records), lambda some: json.encode(plain(records[some])))
     columns = _index_of(rows) | _columns_of(rows)
     length = next((len(cells) for cells in columns.values() if _is_column(cells)), 1)
     needed = {"name"} if name is None else set(re.findall(r"\{([^{}]+)\}", name))
@@ -58,9 +66,9 @@ def table_of_rows(rows: Any, mapped: Mapping[str, Columns], name: str | None) ->
     # Where a column is not found as it is spelled, the service looks for it among all of them.
     left_out = [column for column in columns if column not in needed] if mapped and needed <= columns.keys() else []
     sent = {column: _column(column, cells, length) for column, cells in columns.items() if column not in left_out}
-    if "value" in sent and "value" not in mapped:
+    if "value" in sent and not mapped.keys() & {"value", "melt"}:
         sent["values"] = sent.pop("value")  # An array under `value` would be one vector.
-    return SlicedRows(length, lambda some: _cut(sent, some), left_out)
+    return SlicedRows(length, lambda some: json.encode(_cut(sent, some)), left_out)
 
 
 def as_option(columns: Columns) -> str:

@@ -1,11 +1,9 @@
 """Sending more rows than one request holds."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
-import msgspec
-
-from bayesd.client.counts import add_counts, count_rejected, no_counts
+from bayesd.client.counts import add_counts, count_rejected, count_rows, no_counts
 from bayesd.client.errors import BadInput, BayesdError, TooLarge
 from bayesd.client.inputs import SlicedRows
 from bayesd.client.replies import Counts
@@ -19,15 +17,20 @@ _ROWS_TO_SIZE_UP = 100
 
 
 async def send_in_parts(
-    table: SlicedRows, send: Callable[[bytes, int], Awaitable[Counts]], *, skip_bad: bool, score: bool
+    table: SlicedRows, send: Callable[[bytes, int], Awaitable[Counts]], options: Mapping[str, Any], *, skip_bad: bool
 ) -> Counts:
-    """`send` takes a body and the number of its first row. The same table is always cut at the same rows."""
+    """Sends a table, and adds up the replies. The same table is always cut at the same rows.
+
+    `send` takes a body and the number of its first row.
+    """
     total, refusal = no_counts(), None
     start, size = 0, _rows_that_fit(table)
     while True:
         count = min(size, table.length - start)
+        # The service numbers the rows that melting gives.
+        first_row = count_rows(total) if "melt" in options else start
         try:
-            body = msgspec.json.encode(table.part(slice(start, start + count)))
+            body = table.part(slice(start, start + count))
             if len(body) > MAX_PART_BYTES and count > 1:
                 raise TooLarge("the part is too large")
             counts = await send(body, start)
@@ -35,19 +38,22 @@ async def send_in_parts(
             if isinstance(error, TooLarge) and count > 1:
                 size = count // 2
                 continue
-            if not (skip_bad and isinstance(error, BadInput) and error.rejected_total == count > 0):
-                error.rows_done = start
-                error.rejected = [{**bad, "row": bad["row"] + start} for bad in error.rejected]
+            if not (skip_bad and isinstance(error, BadInput) and error.rejected_total >= count > 0):
+                error.rows_done = 0 if options.get("dry_run") else start
+                error.rejected = [{**bad, "row": bad["row"] + first_row} for bad in error.rejected]
                 raise
             counts, refusal = error.as_counts(), refusal or error
-            if score:
-                counts["scores"] = [{"tail": None, "log_density": None} for _ in range(count)]
-        add_counts(total, counts, start)
+            if options.get("score"):
+                counts["scores"] = [{"tail": None, "log_density": None} for _ in range(error.rejected_total)]
+        if count == table.length and not refusal:
+            total = counts
+        else:
+            add_counts(total, counts, first_row)
         start += count
         if start >= table.length:
             break
-    if refusal and count_rejected(total) == table.length:
-        raise BadInput(refusal.detail, refusal.status, total["rejected"], table.length)
+    if refusal and count_rejected(total) == count_rows(total):
+        raise BadInput(refusal.detail, refusal.status, total["rejected"], count_rows(total))
     total["ignored"] += table.left_out
     return total
 
@@ -55,7 +61,7 @@ async def send_in_parts(
 def _rows_that_fit(table: SlicedRows) -> int:
     if table.length <= 10 * _ROWS_TO_SIZE_UP:
         return MAX_PART_ROWS
-    sample = len(msgspec.json.encode(table.part(slice(_ROWS_TO_SIZE_UP))))
+    sample = len(table.part(slice(_ROWS_TO_SIZE_UP)))
     return max(1, min(MAX_PART_ROWS, MAX_PART_BYTES // 2 * _ROWS_TO_SIZE_UP // sample))
 
 

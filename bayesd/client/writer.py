@@ -38,8 +38,12 @@ class Writer:
     multiprocessing child, which runs no exit handlers.
     """
 
-    def __init__(self, client: "Client", interval: float, max_bytes: int) -> None:
+    def __init__(
+        self, client: "Client", interval: float, max_bytes: int, options: dict[str, Any], *, drops: bool
+    ) -> None:
         self._client = client
+        self._options = options
+        self._drops = drops
         self._interval = interval
         self._max_bytes = max_bytes
         self._batch_bytes = min(BATCH_BYTES, max_bytes // 2)
@@ -53,6 +57,9 @@ class Writer:
         self._bytes = 0
         """Of the rows that wait and those in flight."""
         self._written = self._settled = self._awaited = 0
+        self.dropped = 0
+        """The rows that did not fit, with `when_full="drop"`."""
+        self._dropped_logged = 0
         self._is_sending = False
         self._outage: Unavailable | None = None
         self._stamps = Stamps("writer")
@@ -72,7 +79,9 @@ class Writer:
         replaces: Any = None,
         event_id: Any = None,
     ) -> None:
-        """Adds one row, timed now by default. A full buffer makes it wait, or raise if the service is down."""
+        """Adds one row, timed now by default. A full buffer drops it, or makes it wait unless the service is down."""
+        if time is None and self._options["dedupe"]:
+            raise ValueError("with dedupe='time', give each row its own time=")
         row = {"name": name, "value": value, "time": unix_time() if time is None else time}
         if not (x is trials is exposure is unit is weight is replaces is event_id is None):
             further = ("x", "trials", "exposure", "unit", "weight", "replaces", "event_id")
@@ -81,7 +90,10 @@ class Writer:
         encoded = name, encode(row)
         size = size_of(encoded)
         with self._changed:
-            while self._bytes and self._bytes + size > self._max_bytes:
+            while self._bytes and self._bytes + size > self._max_bytes and not self._is_closed:
+                if self._drops:
+                    self.dropped += 1
+                    return
                 if self._outage:
                     reason = f"the writer's buffer is full, and {self._outage}"
                     raise Undelivered(reason, [Failure(row, reason, False)], 1)
@@ -92,6 +104,8 @@ class Writer:
             self._bytes += size
             self._written += 1
             if self._is_sending:
+                if self._bytes - size < self._batch_bytes <= self._bytes:
+                    self._changed.notify_all()  # A batch is ready, and the rest of the buffer may fill within a poll.
                 return
             is_in_exit_handler = _is_exiting() and threading.current_thread() is threading.main_thread()
             if not is_in_exit_handler:
@@ -140,6 +154,9 @@ class Writer:
                 self._changed.notify_all()
             if failures.count:
                 log.error("bayesd: %s", failures.describe())
+            if (dropped := self.dropped) > self._dropped_logged:
+                self._dropped_logged = dropped
+                log.warning("bayesd: the writer's buffer was full, and it has dropped %d rows so far", dropped)
 
     def _next_batch(self) -> list[Row]:
         due = monotonic() + self._interval
@@ -174,7 +191,7 @@ class Writer:
         body, deadline = b"\n".join(lines), math.inf
         while True:
             try:
-                counts = self._client.send(None, body, "application/x-ndjson", time_unit="s", **stamp)
+                counts = self._client.send(None, body, "application/x-ndjson", time_unit="s", **self._options, **stamp)
             except Unavailable as outage:
                 if outage.was_sent and "key" in stamp:
                     deadline = min(deadline, monotonic() + _LONGEST_DOUBT)

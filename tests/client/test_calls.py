@@ -18,9 +18,14 @@ from tests.servers import Bayesd, RedisServer
 from tests.support import fresh
 
 
-def test_importing_it_imports_neither_the_service_nor_numpy():
-    code = "import sys; from bayesd import Client; print({'app', 'estimators', 'numpy', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def test_ordinary_calls_import_neither_the_service_nor_numpy_nor_arrow(sqlite_service, mean):
+    code = """if True:
+        import sys
+        from bayesd import Client
+        Client(sys.argv[1]).observe(sys.argv[2], [1.5] * 1000)
+        print({"app", "estimators", "numpy", "pyarrow", "pydantic"} & set(sys.modules))
+    """
+    assert subprocess.check_output([sys.executable, "-c", code, sqlite_service.url, mean], text=True) == "set()\n"
 
 
 def test_an_estimators_life(client):

@@ -7,7 +7,7 @@ import pytest
 
 import bayesd
 from bayesd import Client
-from bayesd.client import parts
+from bayesd.client import arrow, parts
 from tests.client.fixtures import count_and_mean
 from tests.servers import Bayesd
 from tests.support import fresh
@@ -169,3 +169,54 @@ def test_parts_keep_the_numbers_of_their_rows(client, mean, monkeypatch):
     assert (caught.value.rows_done, caught.value.rejected[0]["row"], client.get(mean)["n"]) == (2, 2, 6)
     with pytest.raises(bayesd.BadInput):
         client.observe(mean, list("abc"), on_error="skip")
+
+
+MANY = np.random.default_rng(2).integers(1, 9, 600)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "fields", "is_arrow"),
+    [
+        ("gaussian", np.where(MANY == 1, np.nan, MANY / 7), {"score": True}, True),
+        ("gaussian", np.where(MANY == 1, np.inf, MANY).astype(">f4")[::-1], {"on_error": "skip"}, True),
+        ("gaussian", pd.Series(MANY / 3), {"weight": np.where(MANY == 2, np.nan, MANY), "time": 1e9 + MANY}, True),
+        ("bernoulli", MANY.astype(np.uint8), {"trials": MANY + 2}, True),
+        ("poisson", MANY, {"exposure": MANY / 2, "time": 10**12 + MANY, "time_unit": "ms"}, True),
+        ("categorical", MANY, {}, True),
+        ("categorical", MANY + 2**60, {}, False),
+        ("categorical", MANY > 4, {}, False),
+        ("gaussian", np.ma.masked_equal(MANY, 1), {}, False),
+        ("gaussian", MANY, {"key": "a"}, False),
+    ],
+)
+def test_arrow_counts_as_json_does(client, relay, monkeypatch, kind, values, fields, is_arrow):
+    monkeypatch.setattr(parts, "MAX_PART_ROWS", 300)
+    outcomes = []
+    with Client(relay.url) as watched:
+        for has_pyarrow in (True, False):
+            monkeypatch.setattr(arrow, "_has_pyarrow", lambda has=has_pyarrow: has)
+            name = client.create(fresh(), kind)["name"]
+            counts, summary = watched.observe(name, values, **fields), client.get(name)
+            last = summary["last"] | ({} if "time" in fields else {"time": None})
+            outcomes.append((counts, summary["posterior"], summary["total_weight"], last))
+    assert outcomes[0] == outcomes[1]
+    assert ["arrow" in headers["content-type"] for *_, headers in relay.requests] == [is_arrow] * 2 + [False] * 2
+
+
+def test_a_dry_run_counts_nothing_and_dedupe_counts_once(client, mean):
+    rows = pd.DataFrame({"at": [1000, 2000], "value": [1, 4]})
+    assert client.observe(mean, [1, 4], dry_run=True)["accepted"] == 2
+    assert client.observe_rows(mean, rows, value="value", time="at", dry_run=True)["preview"]["count"] == 2
+    assert client.get(mean)["n"] == 0
+    assert client.observe(mean, 1, time=1000, dedupe="time")["accepted"] == 1
+    assert client.observe_rows(mean, rows, value="value", time="at", dedupe="time")["duplicates"] == 1
+    assert count_and_mean(client, mean) == (2, 2.5)
+
+
+@pytest.mark.parametrize("rows_a_part", [1, 100])
+def test_melted_rows_keep_their_numbers_across_parts(client, prefix, monkeypatch, rows_a_part):
+    monkeypatch.setattr(parts, "MAX_PART_ROWS", rows_a_part)
+    wide = {"value": [1, "a", None, 4], "roof": [5, "b", 6, "c"]}
+    counts = client.observe_rows(prefix + ".{column}", wide, melt=["value", "roof"])
+    assert ([bad["row"] for bad in counts["rejected"]], counts["missing"]) == ([2, 3, 7], 1)
+    assert [count_and_mean(client, f"{prefix}.{column}") for column in wide] == [(2, 2.5), (2, 5.5)]

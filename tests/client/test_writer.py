@@ -133,3 +133,24 @@ def test_exit_and_forks_send_each_row_once(client, mean, sqlite_service):
     done = subprocess.run([sys.executable, "-c", code, sqlite_service.url, mean], capture_output=True, timeout=60)
     assert count_and_mean(client, mean) == (4, 1111 / 4)
     assert b"1 row was not delivered" in done.stderr and b"Traceback" not in done.stderr
+
+
+def test_a_full_writer_can_drop_and_count_without_waiting(client, mean, relay, caplog):
+    relay.faults = ["hold"]
+    with Client(relay.url) as stalled, stalled.writer(interval=0, max_bytes=5000, when_full="drop") as writer:
+        writer.write(mean, 1)
+        assert relay.holding.wait(30)
+        for _ in range(999):
+            writer.write(mean, 1)
+        relay.released.set()
+    assert 950 < writer.dropped == 1000 - client.get(mean)["n"]
+    assert f"dropped {writer.dropped} rows" in caplog.text
+
+
+def test_a_writers_dry_run_and_dedupe(client, mean):
+    for dry_run, counted in [(True, 0), (False, 1), (False, 1)]:
+        with client.writer(dedupe="time", dry_run=dry_run) as writer:
+            writer.write(mean, 1, time=1000)
+            with pytest.raises(ValueError, match="own time"):
+                writer.write(mean, 1)
+        assert client.get(mean)["n"] == counted

@@ -5,7 +5,7 @@ from typing import Any, TypedDict, Unpack, cast
 
 from bayesd.client import replies
 from bayesd.client.blocking import call
-from bayesd.client.calls.base import Calls, Tags, matching, named_path
+from bayesd.client.calls.base import Calls, Tags, guarded, matching, named_path
 from bayesd.client.encoding import encode
 
 
@@ -25,10 +25,17 @@ def _rule(match: str, when: Mapping[str, Any], options: RuleOptions) -> bytes:
 class AlertCalls(Calls):
     @call
     async def create_rule(
-        self, name: str, match: str, when: Mapping[str, Any], **options: Unpack[RuleOptions]
+        self,
+        name: str,
+        match: str,
+        when: Mapping[str, Any],
+        *,
+        if_match: str | None = None,
+        **options: Unpack[RuleOptions],
     ) -> replies.Rule:
         """Creates or replaces a rule. `when` is such as `{"above": 0.05}`, and `notify` names contacts."""
-        return cast(replies.Rule, await self._call("PUT", named_path("rules", name), body=_rule(match, when, options)))
+        body = _rule(match, when, options)
+        return cast(replies.Rule, await self._call("PUT", named_path("rules", name), body=body, **guarded(if_match)))
 
     @call
     async def try_rule(self, match: str, when: Mapping[str, Any], **options: Unpack[RuleOptions]) -> replies.RuleTrial:
@@ -45,8 +52,8 @@ class AlertCalls(Calls):
         return cast(list[replies.Rule], await self._call("GET", "/v1/rules"))
 
     @call
-    async def delete_rule(self, name: str) -> None:
-        await self._call("DELETE", named_path("rules", name), repeatable=False)
+    async def delete_rule(self, name: str, *, if_match: str | None = None) -> None:
+        await self._call("DELETE", named_path("rules", name), **guarded(if_match, repeatable=False))
 
     @call
     async def alerts(

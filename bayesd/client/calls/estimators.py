@@ -30,10 +30,10 @@ class EstimatorCalls(Calls):
         return cast(Summary, await self._call("GET", estimator_path(name), query={"level": level, "at": at}))
 
     @call
-    async def etag(self, name: str, *, template: bool = False) -> str:
-        """The present version of an estimator or a template, for `if_match`. Take it before reading what you judge."""
-        reply = await self.connection.request("GET", named_path("templates" if template else "estimators", name))
-        return reply.headers["etag"]
+    async def etag(self, name: str, *, template: bool = False, rule: bool = False) -> str:
+        """The present version of an estimator, template or rule, for `if_match`. Take it before reading the thing."""
+        path = named_path("rules" if rule else "templates" if template else "estimators", name)
+        return (await self.connection.request("GET", path)).headers["etag"]
 
     @iterator
     async def estimators(

@@ -21,6 +21,10 @@ class Sending(TypedDict, total=False):
 
     on_error: Literal["fail", "skip"]
     score: bool
+    dedupe: Literal["time"]
+    """Knows a row by its estimator and time, so that one sent again counts once."""
+    dry_run: bool
+    """Answers what would be counted, and changes nothing."""
     key: str
     """Makes the call itself safe to repeat. Its own retries are safe without it."""
     source: str
@@ -54,7 +58,9 @@ class ObservationCalls(Calls):
         Beside many values, each field is a column of the same length, or one cell for all rows.
         """
         fields = {"x": x, "trials": trials, "exposure": exposure, "weight": weight, "time": time}
-        table = table_of_fields(values, fields | {"unit": unit, "replaces": replaces, "event_id": event_id})
+        fields |= {"unit": unit, "replaces": replaces, "event_id": event_id}
+        # A key stands for one body, which must not depend on whether pyarrow is installed.
+        table = table_of_fields(values, fields, may_use_arrow=sending.get("key") is None)
         return await self._observe(name, table, dict(sending))
 
     @call
@@ -73,17 +79,20 @@ class ObservationCalls(Calls):
         replaces: Columns | None = None,
         event_id: Columns | None = None,
         melt: Columns | None = None,
+        features: Columns | None = None,
         **sending: Unpack[Sending],
     ) -> Counts:
         """Counts a data frame, a mapping of columns or a list of mappings. Each field names its column.
 
         `name` is one estimator, a pattern such as `temp.{sensor}`, or None where the rows have a `name`. With `melt`,
-        each of those columns gives a row, and `{column}` in the pattern is its name.
+        each of those columns gives a row, and `{column}` in the pattern is its name. `features` renames the
+        columns of `x`, or else of a vector.
         """
         fields = {"value": value, "x": x, "trials": trials, "exposure": exposure, "weight": weight, "time": time}
         fields |= {"unit": unit, "replaces": replaces, "event_id": event_id, "melt": melt}
         mapped = {field: columns for field, columns in fields.items() if columns is not None}
         options = {field: as_option(columns) for field, columns in mapped.items()}
+        options |= {} if features is None else {"features": as_option(features)}
         return await self._observe(name, table_of_rows(rows, mapped, name), {**options, **sending})
 
     async def _observe(self, name: str | None, table: SlicedRows, options: dict[str, Any]) -> Counts:
@@ -94,10 +103,10 @@ class ObservationCalls(Calls):
         async def send(body: bytes, start: int) -> Counts:
             part_key = f"{key}:{start}" if key and start else key
             place = {"offset": None if offset is None else offset + start}
-            return await self._post(name, body, "application/json", part_key, options | place)
+            return await self._post(name, body, table.content_type, part_key, options | place)
 
         skip_bad = options.get("on_error", "skip" if is_for_many(name) else "fail") == "skip"
-        return await send_in_parts(table, send, skip_bad=skip_bad, score=options.get("score", False))
+        return await send_in_parts(table, send, options, skip_bad=skip_bad)
 
     @call
     async def send(

@@ -4,7 +4,7 @@ from typing import cast
 
 from bayesd.client import replies
 from bayesd.client.blocking import call
-from bayesd.client.calls.base import Calls, Tags, matching
+from bayesd.client.calls.base import At, Calls, Tags, matching
 
 
 class OperationCalls(Calls):
@@ -19,6 +19,9 @@ class OperationCalls(Calls):
         return cast(replies.Health, await self._call("GET", "/readyz"))
 
     @call
-    async def metrics(self, match: str | None = None, *, tags: Tags = None) -> str:
+    async def metrics(
+        self, match: str | None = None, *, tags: Tags = None, level: float | None = None, at: At = None
+    ) -> str:
         """The metrics, in Prometheus's text format."""
-        return (await self.connection.request("GET", "/metrics", query=matching(match, tags))).content.decode()
+        query = {**matching(match, tags), "level": level, "at": at}
+        return (await self.connection.request("GET", "/metrics", query=query)).content.decode()

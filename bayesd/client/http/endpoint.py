@@ -42,7 +42,7 @@ class Endpoint:
             self._headers["authorization"] = authorization
         self._timeout = httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
         # Loading the trusted certificates takes longer than most requests do, and plain HTTP needs none.
-        self._tls = httpx.create_ssl_context(verify) if address.scheme == "https" else None
+        self._tls = httpx.create_ssl_context(verify=verify) if address.scheme == "https" else None
         self._transport = transport
         self._may_need_proxy = not _is_loopback(address.host) and bool(getproxies().keys() & {address.scheme, "all"})
         self._is_closed = False
