@@ -6,9 +6,8 @@ its trip to the store, sends it to the gateway with nothing changed.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
 from time import perf_counter, time
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
@@ -154,7 +153,31 @@ class _Poll(ExpressRequest):
         return hot.ready_summary(outcome, DEFAULT_LEVEL, self._headers)
 
 
-Ticket: TypeAlias = Callable[[], ExpressRequest]
+class Ticket(Struct, gc=False):
+    """The admission of a request's head."""
+
+    sort: type[ExpressRequest]
+    service: Service
+    name: str
+    headers: dict[bytes, bytes]
+    scope: Any
+    """Of the head that was admitted."""
+    reaches_all: bool
+    """Whether it would have been admitted for any other estimator too."""
+
+    def start(self, content: bytes, finish: Callable[[Reply | None], None]) -> None:
+        self.sort(self.service, self.name, self.scope["query_string"], self.headers).start(content, finish)
+
+    def but(self, name: str, headers: dict[bytes, bytes]) -> "Ticket":
+        """For a head that differs only in the estimator, and in headers that no guard reads."""
+        return Ticket(self.sort, self.service, name, self.headers | headers, self.scope, True)
+
+    def gateway_scope(self) -> dict[str, Any]:
+        before, _, after = self.scope["path"].removeprefix("/v1/estimators/").partition("/")
+        if before == self.name and self.headers == dict(self.scope["headers"]):
+            return dict(self.scope)
+        path = f"/v1/estimators/{self.name}/{after}"
+        return dict(self.scope, path=path, raw_path=path.encode(), headers=list(self.headers.items()))
 
 
 def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticket | None:
@@ -164,7 +187,7 @@ def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticke
     if service.not_open or b"transfer-encoding" in headers or b"content-encoding" in headers:
         return None
     try:
-        guards.check(scope, headers)
+        reaches_all = guards.check(scope, headers).pattern is None
         route, name = hot.route_of(method, scope["path"])
     except ServiceError:
         return None
@@ -174,5 +197,6 @@ def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticke
     if route is hot.OBSERVE and 0 < len(length) < 9 and (size := int(length)) <= max_bytes:
         is_json = headers.get(b"content-type", b"text/plain") in _PLAIN_JSON
         may_be_lone = size <= _LONGEST_LONE and is_json and not query and hot.CONDITIONS.isdisjoint(headers)
-        return partial(_Value if may_be_lone else _Observations, service, name, query, headers)
-    return partial(_Poll, service, name, query, headers) if method == "GET" and not (length or query) else None
+        return Ticket(_Value if may_be_lone else _Observations, service, name, headers, scope, reaches_all)
+    is_poll = method == "GET" and not (length or query)
+    return Ticket(_Poll, service, name, headers, scope, reaches_all) if is_poll else None

@@ -10,6 +10,8 @@ from random import Random
 
 import pytest
 
+from app.http.express import Ticket
+from app.http.protocol import heads
 from tests.servers import Bayesd
 from tests.servers.server import wait_until
 from tests.support import Remote, fresh, ok, refused
@@ -225,3 +227,26 @@ def test_idle_connections_are_closed_and_streams_are_not():
                     assert busy.reply()[2]["n"] == n
                     time.sleep(0.1)
             assert any('"n":31' in line for line in events.iter_lines())
+
+
+def test_heads_that_differ_only_in_name_and_key_are_each_served_as_sent(service):
+    remotes = [Remote(service, "bernoulli") for _ in range(5)]
+
+    def post(remote, key, value=1):
+        return remote.post({"value": value}, headers={"Idempotency-Key": key, "traceparent": f"00-{fresh()}-01"})
+
+    for round_ in range(3):
+        assert [ok(post(remote, f"key{round_}"))["n"] for remote in remotes] == [round_ + 1] * 5
+    assert ok(post(remotes[1], "key1"))["duplicates"] == 1
+    assert "another body" in refused(post(remotes[2], "key1", 0))
+    assert "7 is not" in refused(post(remotes[3], "key9", 7))
+    assert ok(service.http.get("/v1/rejects"))[0]["name"] == remotes[3].name
+    absent = Remote(service)
+    assert absent.name in refused(post(absent, "key9"), 404)
+
+
+def test_heads_that_never_repeat_push_no_others_out():
+    ticket = Ticket(None, None, "a", {}, {"headers": []}, False)
+    for head in (b"steady", b"steady", *(b"fresh %d" % number for number in range(20_000))):
+        heads.remember(head, (ticket, 0, 0))
+    assert heads.recall(b"steady", 0) and not heads.recall(b"steady", 1) and not heads.recall(b"fresh 19999", 0)

@@ -1,7 +1,4 @@
-"""A connection that offers each request to `express` before it starts an ASGI task for it.
-
-A sensor or a poller sends the same request line and headers every time, so what was made of them is remembered.
-"""
+"""A connection that offers each request to `express` before it starts an ASGI task for it."""
 
 from asyncio import TimerHandle, Transport
 from collections.abc import Callable
@@ -11,27 +8,12 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from app.http.express import Ticket
 from app.http.guards import Guards
+from app.http.protocol import heads
 from app.http.protocol.connection import Connection
 from app.http.replies import Reply
 
 _END_OF_HEAD = b"\r\n\r\n"
 _LONGEST_HEAD = 1024
-_MOST_HEADS = 4096
-_admitted: dict[bytes, tuple[Ticket, Any, int, int]] = {}
-"""The ticket, the scope, the body's length and the guards' generation, by the head of an express request."""
-_seen_once: set[int] = set()
-
-
-def _remember(head: bytes, admission: tuple[Ticket, Any, int, int]) -> None:
-    """Only a head that has come before, so that those with a fresh key or trace id push no others out."""
-    if (digest := hash(head)) in _seen_once:
-        if len(_admitted) == _MOST_HEADS:
-            _admitted.clear()
-        _admitted[head] = admission
-    else:
-        if len(_seen_once) == _MOST_HEADS:
-            _seen_once.clear()
-        _seen_once.add(digest)
 
 
 class ExpressConnection(Connection):
@@ -40,7 +22,7 @@ class ExpressConnection(Connection):
     _generation = 0
     """Of the guards that admitted it."""
     _express_cycle: RequestResponseCycle
-    _express_scope: Any
+    _express_ticket: Ticket
     _express_body: bytes
     _spare: RequestResponseCycle | None = None
     """The cycle of an express request that has been answered. Nothing else has used it, so a repeat can."""
@@ -79,11 +61,10 @@ class ExpressConnection(Connection):
         if cycle is None or cycle.scope is not self.scope or end < 0 or self.flow.write_paused:
             return super().data_received(data)
         head, body = data[:end], data[end + len(_END_OF_HEAD) :]
-        ticket, scope, length, generation = _admitted.get(head) or (None, None, 0, 0)
-        if ticket and length == len(body) and generation == self._guards.generation:
+        if (known := heads.recall(head, self._guards.generation)) and known[1] == len(body):
             cycle.response_started = cycle.response_complete = False
-            self._spare, self._express_scope, self._express_body = None, scope, body
-            return ticket().start(body, self._finish)
+            self._spare, self._express_ticket, self._express_body = None, known[0], body
+            return known[0].start(body, self._finish)
         self._unparsed = head, body
         super().data_received(data)
         self._unparsed = None
@@ -104,15 +85,15 @@ class ExpressConnection(Connection):
         if ticket is None:
             return super().on_message_complete()
         cycle, body = self.cycle, bytes(self.cycle.body)
-        cycle.more_body, self._express_scope, self._express_body = False, cycle.scope, body
+        cycle.more_body, self._express_ticket, self._express_body = False, ticket, body
         if self._unparsed and self._unparsed[1] == body and cycle.keep_alive:
-            _remember(self._unparsed[0], (ticket, cycle.scope, len(body), self._generation))
-        return ticket().start(body, self._finish)
+            heads.remember(self._unparsed[0], (ticket, len(body), self._generation))
+        return ticket.start(body, self._finish)
 
     def _finish(self, reply: Reply | None) -> None:
         cycle = self._express_cycle
         if reply is None:
-            return self._hand_to_gateway(cycle, dict(self._express_scope), self._express_body)
+            return self._hand_to_gateway(cycle, self._express_ticket.gateway_scope(), self._express_body)
         cycle.response_started = cycle.response_complete = True
         self._spare, self._answered = cycle, self._answered + 1
         self._write(reply, cycle.keep_alive)

@@ -7,16 +7,20 @@
 -- them all. Only now and then does a call flush them to the logs' own keys.
 local stamp, expected, entries, ids = unpack(ARGV, 3, 6)
 local call, keys, score = redis.call, KEYS, string.format('%.0f', now)
+local id_key_milliseconds = string.format('%.0f', plan.id_key_milliseconds)
 local IDS_KEY, LOG_KEY, flushes = 4, #KEYS - count, plan.flushes
 
 -- False, with nothing added, if the name holds any of them. An ordinary commit then works out what that means.
 local function add_ids(key, start, length)
-  local width, added = plan.id_bytes, 0
-  while added < length and call('ZADD', key, 'NX', score, sub(ids, start + added + 1, start + added + width)) == 1 do
-    added = added + width
+  local members, size, width = {}, 0, plan.id_bytes
+  for at = start + 1, start + length, width do
+    members[size + 1], members[size + 2], size = score, sub(ids, at, at + width - 1), size + 2
   end
-  if added == length then return call('PEXPIRE', key, plan.id_key_milliseconds) end
-  for at = start + 1, start + added, width do call('ZREM', key, sub(ids, at, at + width - 1)) end
+  if 2 * call('ZADD', key, 'NX', unpack(members)) == size then return call('PEXPIRE', key, id_key_milliseconds) end
+  -- No earlier script has run in this microsecond.
+  for at = 2, size, 2 do
+    if tonumber(call('ZSCORE', key, members[at])) == now then call('ZREM', key, members[at]) end
+  end
   return false
 end
 
