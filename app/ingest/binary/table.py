@@ -14,7 +14,7 @@ from app.ingest.limits import MAX_COLUMNS, MAX_NESTING, check_limit
 from app.ingest.mapping import fold, only_match
 from app.ingest.numerals import Notation
 from app.ingest.options import DecimalMark, ReadOptions
-from app.ingest.table import Cells, Table, as_list
+from app.ingest.table import Cells, Table
 from app.ingest.text_cells import TextCells
 
 _FLOAT = pa.float64()
@@ -80,10 +80,6 @@ class ArrowTable(Table):
                 raise BadInput(f"the column {name[:80]!r} cannot be read: {str(error)[:200]}") from None
             self._used.add(name)
         return self._found[column]
-
-    def require(self, field: str, column: str) -> Cells:
-        cells = super().require(field, column)
-        return as_list(cells) if field == "name" and isinstance(cells, np.ndarray) else cells
 
     def present(self) -> Iterable[str]:
         return self._names
