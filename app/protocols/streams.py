@@ -16,6 +16,7 @@ from app.engine.ledger import Ledger
 from app.engine.record import Record
 from app.protocols.buckets import Buckets
 from app.protocols.points import Accumulation
+from estimators.errors import BadRow
 from estimators.numeric import LARGEST, Array
 from estimators.state import Totals
 from estimators.statistics.base import Page
@@ -67,7 +68,7 @@ class Streams:
 
     def save(self, record: Record) -> None:
         point, followed = self.newest, ""
-        if point and record.model.cumulative and not isinstance(point.amount, Buckets):
+        if point and not isinstance(point.amount, Buckets) and _can_follow(record, point.amount):
             followed = point.stream()
             record.state = replace(record.state, totals=Totals(point.amount, None, point.time, point.time))
         record.ledger = replace(self._ledger, totals=self._stored, followed=followed)
@@ -89,6 +90,16 @@ class Streams:
     def _forget(self, keys: list[str]) -> None:
         starts = [self._stored.pop(key).content[0] for key in (*keys, _FORGOTTEN) if key in self._stored]
         self._stored[_FORGOTTEN] = Page(np.array([max(starts), 0.0, 0.0]))
+
+
+def _can_follow(record: Record, total: float) -> bool:
+    """Whether rows that are appended after this total would count just as its stream's rises do."""
+    model = record.model
+    try:
+        is_plain = model.cumulative and model.specification["valid"] is None
+        return is_plain and bool(model.reader.read_row(record.state.layout, total, None, None))
+    except BadRow:
+        return False
 
 
 def _is_whole(numbers: Array) -> bool:

@@ -168,3 +168,11 @@ def test_totals_count_once_as_streams_take_turns_with_the_log(service):
     ok(service.http.patch(f"/v1/estimators/{name}", json={"cumulative": False}))
     send_totals(service, name, *[(200 + k, starts[pod], totals[pod] + 3 * k) for k in range(2)], resource={"pod": pod})
     assert events_and_seconds(service, name)[0] == events + 3
+
+
+def test_a_rise_that_its_kind_refuses_never_reaches_the_log(sqlite_service):
+    name = template(sqlite_service, "poisson")
+    for step, total in enumerate([0.5, 1.5, 2.5, 4.0, 6.0]):
+        reply = export(sqlite_service, otlp(metric(name, "sum", [point(1000 + step, 0, asDouble=total)])))
+        assert bool(reply) == (total == 4)
+    assert events_and_seconds(sqlite_service, name) == (4, 3)
