@@ -23,6 +23,7 @@ _MODERATE = 1e30
 """Below this, `Model.headroom` vouches for a number."""
 _REPLAY_EFFORT = 1000.0
 _DISTINCT_SECONDS = 2e-6
+_NO_ROWS = Rows([])
 _LAST_TIME = struct.Struct("<dx")
 
 
@@ -35,7 +36,11 @@ class RowFormat:
         fields: list[Any] = [("value", "<f8", layout.size or ()) if self._is_numeric else ("value", f"S{_LABEL_BYTES}")]
         fields += [("extra", "<f8", layout.width or ())] * self._has_extra
         self.dtype = np.dtype([*fields, ("time", "<f8"), ("by_time", "?")])
-        self.longest_log = int(_REPLAY_EFFORT / model.row_effort(layout, Rows([])))
+
+    @property
+    def longest_log(self) -> int:
+        """How many rows can be replayed quickly. For a kind that is compiled in the background, that rises."""
+        return int(_REPLAY_EFFORT / self.model.row_effort(self.layout, _NO_ROWS))
 
     def least_gap(self, by_time: bool) -> float:
         """The seconds by which a row must follow the one before it, to be certainly no duplicate."""
