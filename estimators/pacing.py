@@ -1,18 +1,15 @@
 """Long loops that let other threads in: one call into C holds the interpreter until it returns."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextvars import ContextVar
 from heapq import merge
 from itertools import chain, islice
 from threading import Event
-from time import perf_counter, sleep
-from typing import Any, AnyStr, TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
 STEP = 4096
-_CHARACTERS_A_STEP = 2**20
-_LONG_SECONDS = 0.005
 
 abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 """A caller that runs work in a thread may put an event here, and set it once it no longer wants the result."""
@@ -37,27 +34,8 @@ def paced(items: Collection[Item]) -> Iterable[Item]:
     return chain.from_iterable(islice(remaining, STEP) for _ in range(0, len(items), STEP))
 
 
-def then_rest(work: Callable[..., Item], *arguments: Any, **options: Any) -> Item:
-    """For a call that cannot be cut up. If it was long, whoever waited can finish before the next such call starts."""
-    started = perf_counter()
-    result = work(*arguments, **options)
-    if perf_counter() - started > _LONG_SECONDS:
-        sleep(_LONG_SECONDS)
-    return result
-
-
 def types_of(cells: Collection[Any]) -> set[type]:
     return set(map(type, paced(cells)))
-
-
-def occurrences(text: AnyStr, character: AnyStr) -> int:
-    starts = range(0, len(text), _CHARACTERS_A_STEP)
-    return sum([text.count(character, start, start + _CHARACTERS_A_STEP) for start in starts])
-
-
-def encoded(text: str, start: int) -> bytes:
-    """`text[start:].encode()`. A long join lets go of the interpreter."""
-    return b"".join([text[at : at + _CHARACTERS_A_STEP].encode() for at in range(start, len(text), _CHARACTERS_A_STEP)])
 
 
 def by_key(keys: Sequence[str], entries: Iterable[Item]) -> dict[str, Item]:

@@ -17,8 +17,8 @@ from app.ingest.options import ReadOptions
 from app.ingest.preview import preview_of
 from app.ingest.shortcut import read_plain
 from app.ingest.table import Table
+from app.pacing import then_rest
 from estimators.inputs.rows import Rows
-from estimators.pacing import then_rest
 
 
 def read_body(

@@ -1,7 +1,7 @@
 """How much one body may hold. Each limit is far above real use, and bounds a request's memory or time."""
 
 from app.errors import TooLarge
-from estimators.pacing import occurrences
+from app.pacing import occurrences
 
 DEFAULT_MAX_BYTES = 32 * 2**20
 MAX_ROWS = 2_000_000

@@ -5,9 +5,9 @@ from functools import partial
 
 from app.errors import BadInput
 from app.ingest.limits import MAX_ROWS, check_limit
+from app.pacing import occurrences
 from app.protocols.points import Points
 from app.protocols.series import InvalidSeries, Series, SeriesCache, distinct_labels, make_series, role_by_suffix
-from estimators.pacing import occurrences
 
 _NANOSECONDS = {
     **dict.fromkeys(("", "n", "ns", "nanosecond"), 1),

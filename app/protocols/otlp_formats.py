@@ -16,8 +16,8 @@ from msgspec import Meta, Raw, Struct, field
 from app.errors import BadInput, UnsupportedMedia
 from app.ingest.json.text import check_structure
 from app.ingest.limits import check_limit
+from app.pacing import occurrences, then_rest
 from app.protocols.protobuf import MAX_MESSAGES, Messages, each
-from estimators.pacing import occurrences, then_rest
 
 NO_INTEGER = -(2**63)
 """Stands for an `as_int` that is not given, as NaN does for the optional doubles."""

@@ -12,7 +12,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message, message_fa
 
 from app.errors import BadInput
 from app.ingest.limits import MAX_ROWS, check_limit
-from estimators.pacing import STEP, then_rest
+from app.pacing import then_rest
+from estimators.pacing import STEP
 
 MAX_MESSAGES = 4_000_000
 _FIELD = re.compile(r"(repeated )?(\w+) (\w+) = (\d+)(?: default ([-\w]+))?")

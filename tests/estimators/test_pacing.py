@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from estimators.pacing import STEP, by_key, encoded, in_order, occurrences, paced, types_of
+from app.pacing import encoded, occurrences
+from estimators.pacing import STEP, by_key, in_order, paced, types_of
 
 
 @pytest.mark.parametrize("size", [0, 1, STEP, STEP + 1, 2 * STEP, 5 * STEP + 7])

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from app.errors import BadInput, TooLarge
 from app.ingest import parse_json
 from app.names import check_name
+from app.pacing import occurrences
 from app.service import Service
 from app.writes.preconditions import Precondition
-from estimators.pacing import occurrences
 from estimators.schema import validate
 
 MAX_ITEMS = 100_000

@@ -19,7 +19,7 @@ from app.ingest.limits import MAX_HEADERS, MAX_NOTES, MAX_ROWS, check_limit, cou
 from app.ingest.mapping import fold
 from app.ingest.messages import show
 from app.ingest.options import ReadOptions
-from estimators.pacing import encoded
+from app.pacing import encoded
 
 _MOST_UNIT_ROWS = 4
 _MOST_TITLE_ROWS = 100

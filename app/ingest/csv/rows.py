@@ -9,7 +9,7 @@ import pyarrow.csv
 
 from app.errors import BadInput
 from app.ingest.numerals import holds
-from estimators.pacing import occurrences
+from app.pacing import occurrences
 
 # Or a request to stop gracefully would cancel the CSV being read, with a traceback.
 pa.enable_signal_handlers(False)

@@ -11,8 +11,9 @@ import numpy as np
 from app.errors import BadInput, TooLarge
 from app.ingest.encoding import decode
 from app.ingest.limits import MAX_BAD_ROWS, MAX_JSON_CONTAINERS, MAX_NESTING, MAX_ROWS, check_limit
+from app.pacing import occurrences, then_rest
 from estimators.inputs.rows import BadCell
-from estimators.pacing import STEP, occurrences, paced, then_rest
+from estimators.pacing import STEP, paced
 
 _decoder = msgspec.json.Decoder()
 _checker = msgspec.json.Decoder(msgspec.Raw)
