@@ -1,4 +1,4 @@
-"""A whole store as JSON lines: a heading, the templates, the estimators, and a last line that counts them."""
+"""A whole store as JSON lines: a heading, the templates, rules and estimators, and a last line that counts them."""
 
 import asyncio
 import os
@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import msgspec
 from msgspec import Struct
 
+from app.alerts.rules import Rule
 from app.errors import BadInput, Conflict, NotFound
 from app.names import check_name
 from app.service import Service
@@ -23,10 +24,12 @@ from app.store import StoreOptions
 from app.transfer import portable, validation
 from app.views.search import Filter, matching_names, passing_heads
 from app.writes.definition import Template
+from app.writes.documents import Entries, Registry
+from app.writes.templates import describe_template
 from estimators.errors import EstimatorError
+from estimators.export import FORMAT_VERSION, FORMATS
 from estimators.schema import validate
 
-FORMAT_VERSION = 1
 _AT_ONCE = 50
 _RESTORED_AT_ONCE = 200
 _VALIDATED_ALONE = 1000
@@ -49,21 +52,48 @@ class _Heading(Struct, tag="bayesd dump"):
     format: int
 
 
-class _Template(Struct, tag="template"):
+class _Item(Struct):
     name: str
-    template: msgspec.Raw
+    content: msgspec.Raw
+
+    def __str__(self) -> str:
+        return f"{self.__struct_config__.tag} {self.name!r}"
 
 
-class _Estimator(Struct, tag="estimator"):
-    name: str
-    state: msgspec.Raw
+class _Template(_Item, tag="template"):
+    content: msgspec.Raw = msgspec.field(name="template")
+
+    @staticmethod
+    def registry(service: Service) -> Registry:
+        return service.templates
+
+    @staticmethod
+    def checked(document: Any) -> Entries:
+        return describe_template(validate(Template, document))
+
+
+class _Rule(_Item, tag="rule"):
+    content: msgspec.Raw = msgspec.field(name="rule")
+
+    @staticmethod
+    def registry(service: Service) -> Registry:
+        return service.alerting.rules
+
+    @staticmethod
+    def checked(document: Any) -> Entries:
+        return validate(Rule, document).describe()
+
+
+class _Estimator(_Item, tag="estimator"):
+    content: msgspec.Raw = msgspec.field(name="state")
 
 
 class _End(Struct, tag="end"):
     items: int
 
 
-_decode = msgspec.json.Decoder(_Heading | _Template | _Estimator | _End).decode
+_Definition: TypeAlias = _Template | _Rule
+_decode = msgspec.json.Decoder(_Heading | _Definition | _Estimator | _End).decode
 
 
 def _line(item: Any) -> bytes:
@@ -83,10 +113,11 @@ async def dump(service: Service, advance: Callable[[int], None]) -> AsyncIterato
         return b""
 
     yield _line(_Heading(FORMAT_VERSION))
-    templates = await service.templates.all()
-    for name, template in templates.items():
-        yield _line(_Template(name, _raw(template)))
-    items = len(templates)
+    items = 0
+    for sort in (_Template, _Rule):
+        for name, entry in (await sort.registry(service).all()).items():
+            items += 1
+            yield _line(sort(name, _raw(entry)))
     async for names, _ in matching_names(service.engine, None):
         for start in range(0, len(names), _AT_ONCE):
             lines = list(filter(None, await asyncio.gather(*map(export, names[start : start + _AT_ONCE]))))
@@ -96,7 +127,7 @@ async def dump(service: Service, advance: Callable[[int], None]) -> AsyncIterato
     yield _line(_End(items))
 
 
-def _items(lines: Iterable[bytes]) -> Iterator[_Template | _Estimator]:
+def _items(lines: Iterable[bytes]) -> Iterator[_Definition | _Estimator]:
     count = 0
     for number, line in enumerate((line for line in lines if line.strip()), 1):
         try:
@@ -106,7 +137,7 @@ def _items(lines: Iterable[bytes]) -> Iterator[_Template | _Estimator]:
         if isinstance(item, _Heading) != (number == 1):
             raise BadInput("this is not one whole dump: its heading must be the first line, and only that")
         if isinstance(item, _Heading):
-            if item.format != FORMAT_VERSION:
+            if item.format not in FORMATS:
                 raise BadInput(f"this dump has format {item.format}; upgrade bayesd to restore it")
         elif isinstance(item, _End):
             if item.items == count:
@@ -119,18 +150,24 @@ def _items(lines: Iterable[bytes]) -> Iterator[_Template | _Estimator]:
     raise BadInput(f"the dump is cut short or has lines missing, after {count:,} items; make it again")
 
 
-def _in_groups(lines: Iterable[bytes]) -> Iterator[tuple[list[_Template], list[_Estimator]]]:
+def _in_groups(lines: Iterable[bytes]) -> Iterator[tuple[list[_Definition], list[_Estimator]]]:
     items = _items(lines)
     while group := list(islice(items, _RESTORED_AT_ONCE)):
-        templates = [item for item in group if isinstance(item, _Template)]
-        yield templates, [item for item in group if isinstance(item, _Estimator)]
+        definitions = [item for item in group if not isinstance(item, _Estimator)]
+        yield definitions, [item for item in group if isinstance(item, _Estimator)]
 
 
-async def _taken(service: Service, templates: list[_Template], estimators: list[_Estimator]) -> list[str]:
-    held = await service.templates.all() if templates else {}
-    names = [item.name for item in templates if held.get(item.name) not in (None, _read(item, lambda same: same))]
+async def _held(service: Service, item: _Definition) -> Entries | None:
+    held = (await item.registry(service).in_force()).get(item.name)
+    return held and item.checked(held)
+
+
+async def _taken(service: Service, definitions: list[_Definition], estimators: list[_Estimator]) -> list[str]:
+    differing = [
+        str(item) for item in definitions if await _held(service, item) not in (None, _read(item, item.checked))
+    ]
     existing = await passing_heads(service.engine, [item.name for item in estimators], Filter())
-    return [*(f"template {name!r}" for name in names), *(f"estimator {name!r}" for name in existing)]
+    return [*differing, *(f"estimator {name!r}" for name in existing)]
 
 
 async def check_dump(
@@ -141,11 +178,11 @@ async def check_dump(
     trials: deque[Future[None]] = deque()
     # Trying out states is most of a restore's work, so a large dump's is shared among the cores.
     with ProcessPoolExecutor(_CORES, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        for templates, estimators in _in_groups(lines):
-            if if_exists == "fail" and (taken := await _taken(service, templates, estimators)):
+        for definitions, estimators in _in_groups(lines):
+            if if_exists == "fail" and (taken := await _taken(service, definitions, estimators)):
                 raise Conflict(f"the store already has {taken[0]}; pass --if-exists skip or --if-exists overwrite")
-            for template in templates:
-                _read(template, _template)
+            for item in definitions:
+                _read(item, item.checked)
             for each in estimators:
                 if each.name in names:
                     raise BadInput(f"nothing was restored, because the dump has estimator {each.name!r} twice")
@@ -170,11 +207,10 @@ def _validate(estimators: list[_Estimator]) -> None:
 async def restore(service: Service, lines: Iterable[bytes], if_exists: IfExists, advance: Callable[[int], None]) -> int:
     """Writes what `check_dump` has passed. Returns how many estimators were skipped because their names are taken."""
     skipped = 0
-    for templates, estimators in _in_groups(lines):
-        held = await service.templates.all() if templates and if_exists != "overwrite" else {}
-        for item in templates:
-            if item.name not in held:
-                await service.templates.put(item.name, _read(item, _template))
+    for definitions, estimators in _in_groups(lines):
+        for item in definitions:
+            if if_exists == "overwrite" or await _held(service, item) is None:
+                await item.registry(service).set(item.name, _read(item, item.checked))
         states = {each.name: _read(each, portable.read_document) for each in estimators}
         jobs = {name: partial(portable.restore, state, if_exists == "overwrite") for name, state in states.items()}
         for outcome in (await service.engine.change_each(jobs)).values():
@@ -186,18 +222,11 @@ async def restore(service: Service, lines: Iterable[bytes], if_exists: IfExists,
     return skipped
 
 
-def _template(document: Any) -> Template:
-    template = validate(Template, document)
-    _ = template.model
-    return template
-
-
-def _read(item: _Template | _Estimator, read: Callable[[Any], Result]) -> Result:
-    what, document = ("template", item.template) if isinstance(item, _Template) else ("estimator", item.state)
+def _read(item: _Item, read: Callable[[Any], Result]) -> Result:
     try:
-        return read(msgspec.json.decode(document))
+        return read(msgspec.json.decode(item.content))
     except (EstimatorError, ValueError) as error:
         raise BadInput(
-            f"nothing was restored, because of {what} {item.name!r}: {error}. To restore the rest, remove its line "
+            f"nothing was restored, because of {item}: {error}. To restore the rest, remove its line "
             "and lower the count in the last line by one"
         ) from None

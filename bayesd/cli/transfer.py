@@ -80,7 +80,7 @@ def _written_whole(path: str, force: bool) -> Iterator[Binary]:
 @store_options
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def dump(file: str, force: bool, **flags: Any) -> None:
-    """Write a whole store to FILE: templates, estimators, history, ids and source offsets.
+    """Write a whole store to FILE: templates, rules, estimators, history, ids and source offsets.
 
     FILE is gzipped if it ends in .gz, and - is standard output. The service may keep running, but to move a store,
     stop its writers first.
