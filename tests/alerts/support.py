@@ -10,6 +10,7 @@ from tests.servers import wait_until
 from tests.support import fresh, ok
 
 SECRET = "whsec_" + base64.b64encode(b"0123456789abcdef0123456789abcdef").decode()
+HIGH, LOW = [99, 100, 101, 100, 99, 101], [-300, -301, -299] * 10
 QUIET_SECONDS = 3.5
 """Longer than an alert takes to be told."""
 

@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 from tests.alerts.support import (
+    HIGH,
+    LOW,
     contact,
     freezer,
     listed,
@@ -19,8 +21,6 @@ from tests.alerts.support import (
 from tests.servers import Bayesd, wait_until
 from tests.servers.receiver import Receiver
 from tests.support import Remote, fresh, ok, refused
-
-HIGH, LOW = [99, 100, 101, 100, 99, 101], [-300, -301, -299] * 10
 
 
 @pytest.fixture(scope="module")
