@@ -1,24 +1,23 @@
+# What bayesd cannot say of itself. Alerts about estimators are its own rules: see bayesd.toml.
 groups:
-  # The names and thresholds are examples.
-  - name: bayesd-estimators
+  - name: bayesd-alerting
     rules:
-      - alert: EstimatorSilent
-        expr: bayesd_estimator_age_seconds > 900
+      - alert: BayesdContactFailing
+        expr: max by (contact) (bayesd_contact_failing) > 0
+        for: 5m
         annotations:
-          summary: "{{ $labels.name }} has counted no row for 15 minutes"
+          summary: "{{ $labels.contact }} takes no messages; /v1/alerts says why"
 
-      # One healthy reading in 10,000 is this odd, so the alert waits for it to last.
-      - alert: EstimatorOdd
-        expr: bayesd_estimator_last_tail < 0.0001
+      - alert: BayesdDroppingMessages
+        expr: max by (contact) (increase(bayesd_contact_messages_dropped_total[15m])) > 0
+        annotations:
+          summary: "Messages to {{ $labels.contact }} were dropped; the log says which"
+
+      - alert: BayesdAlertsLate
+        expr: min by (job) (bayesd_alerts_lag_seconds) > 60
         for: 2m
         annotations:
-          summary: "{{ $labels.name }} has readings far from its prediction"
-
-      # The lower bound, so that a few unlucky requests alert nobody.
-      - alert: RateAboveThreshold
-        expr: bayesd_estimate_lower{name=~"errors\\..*", quantity=~"probability|rate"} > 0.05
-        annotations:
-          summary: "{{ $labels.name }} is above 0.05 with at least 97.5% probability"
+          summary: "{{ $labels.job }} judges its rules over a minute late"
 
   - name: bayesd-service
     rules:

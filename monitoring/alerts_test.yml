@@ -5,29 +5,29 @@ rule_files:
 tests:
   - interval: 1m
     input_series:
-      - {series: 'bayesd_estimator_age_seconds{name="dead"}', values: 0+60x20}
-      - {series: 'bayesd_estimator_age_seconds{name="live"}', values: 5x20}
-      - {series: 'bayesd_estimator_last_tail{name="stuck"}', values: 0.5x9 0.00001x10}
-      - {series: 'bayesd_estimator_last_tail{name="blip"}', values: 0.5x19 0.00001}
-      - {series: 'bayesd_estimate_lower{name="errors.pay", quantity="probability"}', values: 0.07x20}
-      - {series: 'bayesd_estimate_lower{name="errors.new", quantity="probability"}', values: 0.01x20}
-      - {series: 'bayesd_estimate_lower{name="signup", quantity="probability"}', values: 0.3x20}
+      - {series: 'bayesd_contact_failing{contact="dead", instance="a"}', values: 0x9 1x10}
+      - {series: 'bayesd_contact_failing{contact="dead", instance="b"}', values: 0x9 1x10}
+      - {series: 'bayesd_contact_failing{contact="blip", instance="a"}', values: 0x19 1}
+      - {series: 'bayesd_contact_messages_dropped_total{contact="dead"}', values: 0x17 3 3 3}
+      - {series: 'bayesd_contact_messages_dropped_total{contact="blip"}', values: 7x20}
+      - {series: 'bayesd_alerts_lag_seconds{job="late"}', values: 0+10x20}
+      - {series: 'bayesd_alerts_lag_seconds{job="prompt"}', values: 3x20}
     alert_rule_test:
-      - alertname: EstimatorSilent
+      - alertname: BayesdContactFailing
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {name: dead}
-            exp_annotations: {summary: dead has counted no row for 15 minutes}
-      - alertname: EstimatorOdd
+          - exp_labels: {contact: dead}
+            exp_annotations: {summary: dead takes no messages; /v1/alerts says why}
+      - alertname: BayesdDroppingMessages
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {name: stuck}
-            exp_annotations: {summary: stuck has readings far from its prediction}
-      - alertname: RateAboveThreshold
+          - exp_labels: {contact: dead}
+            exp_annotations: {summary: Messages to dead were dropped; the log says which}
+      - alertname: BayesdAlertsLate
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {name: errors.pay, quantity: probability}
-            exp_annotations: {summary: errors.pay is above 0.05 with at least 97.5% probability}
+          - exp_labels: {job: late}
+            exp_annotations: {summary: late judges its rules over a minute late}
 
   - interval: 1m
     input_series:

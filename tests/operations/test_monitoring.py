@@ -83,7 +83,7 @@ def example_config(service):
 
 
 @needs("prometheus")
-def test_prometheus_sees_the_totals_of_two_workers_and_raises_an_alert():
+def test_prometheus_sees_the_totals_of_two_workers_and_their_alerts():
     with (
         Bayesd(workers=2, token=TOKEN, read_token=READ_TOKEN, store_timeout=30) as service,
         Prometheus(example_config(service)) as prometheus,
@@ -91,6 +91,7 @@ def test_prometheus_sees_the_totals_of_two_workers_and_raises_an_alert():
         service.wait_for_workers()
         errors = Remote(service, "bernoulli", "errors.pay", tags={"monitor": "yes"})
         Remote(service, "bernoulli", "errors.untagged").feed([1] * 9)
+        ok(service.http.put("/v1/rules/failing", json={"match": "errors.*", "when": {"above": 0.05}}))
 
         def send(_):
             ok(errors.post({"value": 1}, headers=NEW_CONNECTION))
@@ -116,15 +117,17 @@ def test_prometheus_sees_the_totals_of_two_workers_and_raises_an_alert():
             "bayesd_estimator_n": 4 * rounds,
             'bayesd_estimate_value{quantity="probability"}': posterior.mean(),
             'bayesd_estimate_lower{quantity="probability"}': posterior.ppf(0.025),
-            'ALERTS{alertname="RateAboveThreshold", name="errors.pay", alertstate="firing"}': 1,
+            'bayesd_alerts_firing{rule="failing"}': 2,
         }
         for query, value in expected.items():
             wait_until(lambda q=query, v=value: prometheus.query(q) == [pytest.approx(v)], f"{query} to be {value}")
 
 
-def test_the_manual_and_the_rules_name_the_metrics_that_exist(sqlite_service):
-    estimator = Remote(sqlite_service, "gaussian").feed([1, 2, 4])
-    text = "".join(estimator.http.get("/metrics", params=query).text for query in ({}, {"match": estimator.name}))
+def test_the_manual_and_the_rules_name_the_metrics_that_exist(tmp_path):
+    (tmp_path / "bayesd.toml").write_text('[contacts.unused]\ntype = "slack"\nurl = "http://127.0.0.1"')
+    with Bayesd(config=tmp_path / "bayesd.toml") as service:
+        estimator = Remote(service, "gaussian").feed([1, 2, 4])
+        text = "".join(service.http.get("/metrics", params=query).text for query in ({}, {"match": estimator.name}))
     served = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
     assert set(re.findall(r"bayesd_\w+", MANUAL)) == served
     rules = (EXAMPLES / "alerts.yml").read_text()
