@@ -57,7 +57,7 @@ class Sender:
         return sent
 
 
-def _rate(server, senders, seconds=0.0, scrapes=0):
+def rows_per_second(server, senders, seconds=0.0, scrapes=0):
     started = time.perf_counter()
     with ThreadPoolExecutor() as pool:
         rows = sum(pool.map(lambda each: each.send(server, seconds, scrapes * each.requests_per_scrape), senders))
@@ -76,15 +76,15 @@ def fleet(service, estimators=10_000, rows=5000, definition=None, **sending):
 
 def _row(work, service, baseline, measure):
     lua, senders = baseline
-    rounds = [(measure(), _rate(lua, senders, 0.5)) for _ in range(max(ROUNDS // 3, 3))]
+    rounds = [(measure(), rows_per_second(lua, senders, 0.5)) for _ in range(max(ROUNDS // 3, 3))]
     ours, theirs = zip(*rounds, strict=True)
     return [work, median(ours), median(theirs), ratios(ours, theirs)]
 
 
 def _steady(work, service, baseline, warm=_WARM_SCRAPES, seconds=1.5, **options):
     senders = fleet(service, **options)
-    _rate(service, senders, scrapes=warm)
-    return _row(work, service, baseline, lambda: _rate(service, senders, seconds))
+    rows_per_second(service, senders, scrapes=warm)
+    return _row(work, service, baseline, lambda: rows_per_second(service, senders, seconds))
 
 
 def _keyed_singles(service, lua):
@@ -128,7 +128,7 @@ def run():
             lua = stack.enter_context(Baseline("lua", redis.url))
             service = stack.enter_context(pinned_bayesd(None if works is _on_sqlite else redis.url))
             baseline = lua, fleet(None)
-            _rate(*baseline, scrapes=2)
+            rows_per_second(*baseline, scrapes=2)
             rows += [work(name, service, baseline) for name, work in works().items() if wanted in name]
     print_table("Scrapes", ["Rows a second", "bayesd", "FastAPI + Lua", "Ratio"], rows)
     if wanted in "Bytes":
@@ -152,7 +152,7 @@ def _on_redis():
         "With an `Idempotency-Key`": _with(query="", has_keys=True),
         "With an event id in each row": _with(query="", has_ids=True),
         "Each row creates its estimator": lambda work, service, baseline: _row(
-            work, service, baseline, lambda: _rate(service, fleet(service), scrapes=1)
+            work, service, baseline, lambda: rows_per_second(service, fleet(service), scrapes=1)
         ),
         "5,000 `time_series` estimators": _with(
             estimators=5000, rows=2500, definition={"kind": "time_series"}, seconds=3
