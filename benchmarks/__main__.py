@@ -8,6 +8,7 @@ from benchmarks.load import LOAD_CORE
 
 SUITES = {
     "headline": ("headline", "run"),
+    "alerts": ("alerts", "run"),
     "calls": ("calls", "run"),
     "decisions": ("decisions", "run"),
     "fairness": ("fairness", "run"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from bayesd.cli.alerts import alerts
 from bayesd.cli.consume import consume
 from bayesd.cli.demo import demo
 from bayesd.cli.dropped import dropped
@@ -58,6 +59,7 @@ for command in (
     table,
     pool,
     rank,
+    alerts,
     dropped,
     delete,
     demo,
