@@ -15,6 +15,7 @@ SUITES = {
     "groups": ("groups", "run"),
     "kinds": ("kinds", "run"),
     "pipelines": ("pipelines", "run"),
+    "protocols": ("protocols", "run"),
     "scale": ("scale", "run"),
     "scrape": ("scrape", "run"),
     "soak": ("scale", "run_soak"),

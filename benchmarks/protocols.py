@@ -1,4 +1,7 @@
-"""A scrape of 5,000 series in each agent's protocol, against the same as JSON and against Prometheus's receiver."""
+"""A scrape in each agent's protocol, against the same rows as JSON and against Prometheus's own receiver.
+
+BENCHMARK_ONLY picks the works whose titles hold some text, and BENCHMARK_SERIES sets the size of a scrape.
+"""
 
 import http.client
 import json
@@ -14,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.load import PINNED, pinned_bayesd, print_table
+from estimators.series import compiled
 from tests.protocols import bodies
 from tests.protocols.bodies import T0
 from tests.protocols.support import export, free_udp_port
@@ -21,13 +25,16 @@ from tests.servers import RedisServer, wait_until
 from tests.servers.prometheus import Prometheus
 from tests.servers.server import HOST
 
-SERIES = 5000
-SCRAPES = 92
-"""As many as a log holds, so that each protocol pays for its checkpoints."""
+SERIES = int(os.environ.get("BENCHMARK_SERIES", 2000))
+"""As many as Prometheus sends at once."""
+SCRAPES = 112
+"""More than a log holds, so that each protocol pays for a checkpoint of every estimator."""
+_WARMING_SCRAPES = 3
 _LINES_A_DATAGRAM = 20
-_VALUES = np.random.default_rng().normal(20, 3, SERIES).round(3).tolist()
+_MARK = 12345.678
+"""Stands in a body wherever a value goes."""
 _LABELS = [{"host": f"web-{number // 50}", "job": "node", "sensor": f"s{number % 50}"} for number in range(SERIES)]
-_PROTOBUF = {"content-type": "application/x-protobuf"}
+_AS_TEXT, _AS_DOUBLE = b"%.3f".__mod__, struct.Struct("<d").pack
 
 
 def _cpu_seconds(server):
@@ -40,14 +47,20 @@ def _joined(labels, equals, separator):
 
 
 class Sender:
-    """Posts one body again and again, with a later time wherever `stamp` writes T0."""
+    """Posts one body again and again, with a later time in place of T0 and new values in place of `_MARK`."""
 
-    def __init__(self, path, headers, body, stamp=lambda seconds: b"%d" % seconds, compress=bytes):
-        self._path, self._headers, self._stamp, self._compress = path, headers, stamp, compress
-        self._pieces, self._times = body.split(stamp(T0)), count(T0, 15)
+    def __init__(self, path, body, headers=(), stamp=b"%d".__mod__, number=_AS_TEXT, compress=bytes):
+        self._path, self._headers = path, dict(headers)
+        self._stamp, self._number, self._compress = stamp, number, compress
+        self._pieces = [piece.replace(b"%", b"%%").replace(number(_MARK), b"%b") for piece in body.split(stamp(T0))]
+        self._times = count(T0, 15)
 
     def prepare(self, scrapes):
-        return [self._compress(self._stamp(next(self._times)).join(self._pieces)) for _ in range(scrapes)]
+        prepared = []
+        for values, moment in zip(scrapes.tolist(), self._times, strict=False):
+            body = self._stamp(moment).replace(b"%", b"%%").join(self._pieces)
+            prepared.append(self._compress(body % tuple(map(self._number, values))))
+        return prepared
 
     def send(self, server, prepared):
         with closing(http.client.HTTPConnection(HOST, server.port)) as connection:
@@ -58,48 +71,16 @@ class Sender:
                 assert reply.status in (200, 204), answer
 
 
-def as_json(metric):
-    rows = [
-        {"name": f"{metric};{_joined(labels, '=', ';')}", "value": value, "time": T0}
-        for labels, value in zip(_LABELS, _VALUES, strict=True)
-    ]
-    return Sender("/v1/observations?dedupe=time", {}, json.dumps(rows).encode())
-
-
-def as_remote_write(metric, counters=False):
-    entries = [
-        bodies.time_series(metric + "_total" * (counters and number % 2), [(T0, value)], **labels)
-        for number, (labels, value) in enumerate(zip(_LABELS, _VALUES, strict=True))
-    ]
-    body = b"".join(entries)
-    return Sender("/api/v1/write", bodies.REMOTE_WRITE, body, lambda time: bodies.varint(1000 * time), bodies.snappy)
-
-
-def as_lines(metric):
-    pairs = zip(_LABELS, _VALUES, strict=True)
-    text = "\n".join(f"{metric},{_joined(labels, '=', ',')} value={value} {T0}" for labels, value in pairs)
-    return Sender("/api/v2/write?precision=s", {}, text.encode())
-
-
-def as_otlp(metric, sort="gauge", form="protobuf"):
-    pairs = zip(_LABELS, _VALUES, strict=True)
-    points = [bodies.point(0, -15, labels, asDouble=value) for labels, value in pairs]
-    document = bodies.otlp(bodies.metric(metric, sort, points), resource={"service.name": "shop", "process.pid": 7})
-    if form == "json":
-        return Sender("/v1/metrics", {"content-type": "application/json"}, json.dumps(document).encode())
-    return Sender("/v1/metrics", _PROTOBUF, bodies.as_protobuf(document), lambda time: struct.pack("<Q", time * 10**9))
-
-
-class Statsd:
+class Statsd(Sender):
     """Nothing answers a datagram, so it sends slowly enough to lose none, and only the rate by CPU time tells."""
 
-    def __init__(self, metric):
-        pairs = zip(_LABELS, _VALUES, strict=True)
-        lines = [f"{metric}:{value}|g|#{_joined(labels, ':', ',')}".encode() for labels, value in pairs]
-        self._datagrams = [b"\n".join(lines[at : at + _LINES_A_DATAGRAM]) for at in range(0, SERIES, _LINES_A_DATAGRAM)]
+    def __init__(self, metric, sort="g"):
+        lines = [f"{metric}:{_MARK}|{sort}|#{_joined(labels, ':', ',')}" for labels in _LABELS]
+        super().__init__("", "\n".join(lines).encode())
 
     def prepare(self, scrapes):
-        return self._datagrams * scrapes
+        lines = b"\n".join(super().prepare(scrapes)).splitlines()
+        return [b"\n".join(lines[at : at + _LINES_A_DATAGRAM]) for at in range(0, len(lines), _LINES_A_DATAGRAM)]
 
     def send(self, server, prepared):
         expected = server.counter("bayesd_rows_total") + len(prepared) * _LINES_A_DATAGRAM
@@ -110,22 +91,56 @@ class Statsd:
         wait_until(lambda: time.sleep(0.3) or server.counter("bayesd_rows_total") >= expected, "every datagram")
 
 
-WORKS = {
+def as_json(metric):
+    rows = [{"name": f"{metric};{_joined(labels, '=', ';')}", "value": _MARK, "time": T0} for labels in _LABELS]
+    return Sender("/v1/observations?dedupe=time", json.dumps(rows).encode())
+
+
+def as_remote_write(metric):
+    body = b"".join(bodies.time_series(metric, [(T0, _MARK)], **labels) for labels in _LABELS)
+    return Sender(
+        "/api/v1/write", body, bodies.REMOTE_WRITE, lambda time: bodies.varint(1000 * time), _AS_DOUBLE, bodies.snappy
+    )
+
+
+def as_lines(metric):
+    measurement, field = metric.split(".")
+    lines = [f"{measurement},{_joined(labels, '=', ',')} {field}={_MARK} {T0}" for labels in _LABELS]
+    return Sender("/api/v2/write?precision=s", "\n".join(lines).encode())
+
+
+def as_otlp(metric, form="protobuf"):
+    points = [bodies.point(0, -15, labels, asDouble=_MARK) for labels in _LABELS]
+    sort = "sum" if metric.endswith("_total") else "gauge"
+    document = bodies.otlp(bodies.metric(metric, sort, points), resource={"service.name": "shop", "process.pid": 7})
+    if form == "json":
+        return Sender("/v1/metrics", json.dumps(document).encode(), {"content-type": "application/json"})
+    headers, stamp = {"content-type": "application/x-protobuf"}, lambda time: struct.pack("<Q", time * 10**9)
+    return Sender("/v1/metrics", bodies.as_protobuf(document), headers, stamp, _AS_DOUBLE)
+
+
+PROTOCOLS = {
     "JSON": as_json,
     "Remote write": as_remote_write,
-    "Remote write, half of it counters": partial(as_remote_write, counters=True),
     "Line protocol": as_lines,
-    "statsd gauges": Statsd,
-    "OTLP gauges": as_otlp,
-    "OTLP gauges, as JSON": partial(as_otlp, form="json"),
-    "OTLP cumulative sums": partial(as_otlp, sort="sum"),
+    "statsd": Statsd,
+    "OTLP": as_otlp,
+    "OTLP as JSON": partial(as_otlp, form="json"),
 }
+MODELS = {
+    "Gauges, into `gaussian`": ("reading", {"kind": "gaussian"}),
+    "Gauges, into `time_series`": ("level", {"kind": "time_series"}),
+    "Counters, into `time_series`": ("events_total", {"kind": "time_series", "cumulative": True}),
+}
+"""Each one's field, and its template. Agents' series get the last two with no template, so only JSON has those."""
 
 
-def _rates(server, sender):
+def _rates(server, sender, is_counter=False):
     """Rows a second, and rows a second of the server's CPU time."""
-    sender.send(server, sender.prepare(3))
-    prepared = sender.prepare(SCRAPES)
+    values = np.random.default_rng(0).normal(20, 3, (_WARMING_SCRAPES + SCRAPES, SERIES)).round(3)
+    values = values.cumsum(axis=0) if is_counter else values
+    sender.send(server, sender.prepare(values[:_WARMING_SCRAPES]))
+    prepared = sender.prepare(values[_WARMING_SCRAPES:])
     started, spent = time.perf_counter(), _cpu_seconds(server)
     sender.send(server, prepared)
     rate = SERIES * SCRAPES / (time.perf_counter() - started)
@@ -133,7 +148,7 @@ def _rates(server, sender):
 
 
 def _histograms_rate(service, series=200):
-    """Points a second of CPU time, into automatic estimators. Most of it goes on their histories."""
+    """Points a second of CPU time, into automatic estimators."""
     buckets, start = {"explicitBounds": list(range(15))}, time.time() - T0 - 300
     spent = _cpu_seconds(service)
     for minute in range(1, 5):
@@ -143,20 +158,45 @@ def _histograms_rate(service, series=200):
     return 4 * series / (_cpu_seconds(service) - spent)
 
 
-def run():
-    wanted, rates = os.environ.get("BENCHMARK_ONLY", ""), {}
-    with RedisServer() as redis, pinned_bayesd(redis.url, statsd_port=free_udp_port(), store_timeout=30) as service:
-        service.http.put("/v1/templates/all", json={"match": "metric*", "kind": "gaussian"}).raise_for_status()
-        for number, (work, make) in enumerate(WORKS.items()):
-            if wanted in work or not number:
-                before = service.counter("bayesd_rows_total")
-                rates[work] = _rates(service, make(f"metric{number}"))
-                assert service.counter("bayesd_rows_total") - before == SERIES * (SCRAPES + 3)
-        rates["OTLP histograms of 16 buckets, into `quantiles`"] = None, _histograms_rate(service)
-        assert not service.http.get("/v1/dropped").json()["items"]
+def _wait_for_compiled_code(service):
+    """Until then, a `time_series` runs as plain Python."""
+    service.http.put("/v1/estimators/warm", json={"kind": "time_series"}).raise_for_status()
+
+    def is_quick():
+        time.sleep(0.5)
+        spent = _cpu_seconds(service)
+        service.http.post("/v1/estimators/warm/observations", json={"values": [1, 2] * 500}).raise_for_status()
+        return _cpu_seconds(service) - spent < 0.03
+
+    wait_until(is_quick, "the compiled code")
+
+
+def _measure(service, title, wanted):
+    (field, template), rates = MODELS[title], {}
+    match, is_counter = f"{'*' if field == 'reading' else 'm0'}.{field};*", "cumulative" in template
+    service.http.put(f"/v1/templates/{field}", json={"match": match, **template}).raise_for_status()
+    for number, (protocol, make) in enumerate(PROTOCOLS.items()):
+        # statsd sums a counter's lines, so they are no rows.
+        if (wanted in f"{title}: {protocol}" or not number) and not (is_counter and make is Statsd):
+            before = service.counter("bayesd_rows_total")
+            rates[protocol] = _rates(service, make(f"m{number}.{field}"), is_counter)
+            assert service.counter("bayesd_rows_total") - before == SERIES * (_WARMING_SCRAPES + SCRAPES)
     with Prometheus({}, "--web.enable-remote-write-receiver", wrapper=PINNED) as prometheus:
-        rates["Remote write, to Prometheus"] = _rates(prometheus, as_remote_write("metric"))
+        rates["Remote write, to Prometheus"] = _rates(prometheus, as_remote_write(field), is_counter)
     json_rate, json_by_cpu = rates["JSON"]
     rows = [[work, rate, rate and rate / json_rate, cpu, cpu / json_by_cpu] for work, (rate, cpu) in rates.items()]
-    header = ["5,000 `gaussian` estimators, one sender", "Rows a second", "Ratio", "A second of CPU", "Ratio"]
-    print_table("Agents' protocols", header, rows)
+    print_table(title, [f"{SERIES:,} series, one sender", "Rows a second", "Ratio", "A second of CPU", "Ratio"], rows)
+
+
+def run():
+    wanted = os.environ.get("BENCHMARK_ONLY", "")
+    settings = {"statsd_port": free_udp_port(), "store_timeout": 30, "max_auto_estimators": 20 * SERIES}
+    compiled.load()
+    with RedisServer() as redis, pinned_bayesd(redis.url, **settings) as service:
+        _wait_for_compiled_code(service)
+        for title in MODELS:
+            if any(wanted in f"{title}: {protocol}" for protocol in PROTOCOLS):
+                _measure(service, title, wanted)
+        rows = [["16 buckets, into `quantiles`", _histograms_rate(service)]]
+        print_table("OTLP histograms", ["200 series", "Points a second of CPU"], rows)
+        assert not service.http.get("/v1/dropped").json()["items"]
