@@ -18,7 +18,7 @@ from estimators.series.pace import DAY, WEEK
 from estimators.series.profiles import lay_out
 from estimators.series.reports import incidents_of
 from estimators.series.seasons import is_resolved
-from estimators.series.update import FIRST_ROWS
+from estimators.series.start import FIRST_ROWS
 from estimators.series.wall_clock import offsets_at
 from estimators.statistics.series import SeriesRecord
 

@@ -11,12 +11,12 @@ from estimators.model import AnyState, Model
 from estimators.numeric import LARGEST, iso_time, plain
 from estimators.queries.summary import DEFAULT_LEVEL, check_level
 from estimators.series.crossing import passing_chances
-from estimators.series.forecast import forecast_at
+from estimators.series.forecast import forecast_at, usual_cycle
 from estimators.series.memory import RECENT, TIME, VALUE, Memory
 from estimators.series.pace import DAY, WEEK
-from estimators.series.profiles import profile_at, season_shares
+from estimators.series.profiles import season_shares
 from estimators.series.reports import Incident, incidents_of
-from estimators.series.update import FIRST_ROWS
+from estimators.series.start import FIRST_ROWS
 
 MAX_POINTS = 10_000
 MAX_HORIZON = 3660 * DAY
@@ -140,7 +140,7 @@ def seasons(model: Model, state: AnyState) -> list[dict[str, Any]]:
         if memory.closed[index]:
             offsets = np.arange(slots) * period / slots
             walls = offsets + (_FIRST_MONDAY if period % WEEK == 0 else 0)
-            values = memory.level + sum(profile_at(memory, each, walls) for each in kind.seasons[: index + 1])
+            values = memory.level + usual_cycle(memory, kind.seasons, index, walls)
             points = [
                 {"offset": offset, "value": value}
                 for offset, value in zip(offsets.tolist(), plain(values), strict=True)

@@ -18,17 +18,17 @@ _SIDE = np.array(
 EDGES = np.concatenate((-_SIDE[::-1], _SIDE))
 """Of the bins, in mean absolute errors."""
 _PRIOR_CDF = 0.5 + EDGES / (2 * np.sqrt(2 + EDGES**2))
-PRIOR = np.diff(_PRIOR_CDF) / (_PRIOR_CDF[-1] - _PRIOR_CDF[0])
+_PRIOR = np.diff(_PRIOR_CDF) / (_PRIOR_CDF[-1] - _PRIOR_CDF[0])
 """Student's t with two degrees of freedom."""
-PRIOR_ROWS = 10.0
-HISTOGRAM_ROWS = 700.0
-FAST_RATE = 0.6
-MIDDLE_RATE = 0.08
-SLOW_ROWS = 400.0
-FAST_SHARE = 0.35
-SLOW_SHARE = 0.12
-HOURLY_RATE = 0.1
-HOURLY_SHARE = 0.7
+_PRIOR_ROWS = 10.0
+_HISTOGRAM_ROWS = 700.0
+_FAST_RATE = 0.6
+_MIDDLE_RATE = 0.08
+_SLOW_ROWS = 400.0
+_FAST_SHARE = 0.35
+_SLOW_SHARE = 0.12
+_HOURLY_RATE = 0.1
+_HOURLY_SHARE = 0.7
 
 
 def _hour(wall: float) -> int:
@@ -36,7 +36,7 @@ def _hour(wall: float) -> int:
 
 
 def _hourly_factor(memory: Memory, wall: float) -> float:
-    return float(1 + HOURLY_SHARE * np.float64(memory.hourly_scale[_hour(wall)]))
+    return float(1 + _HOURLY_SHARE * np.float64(memory.hourly_scale[_hour(wall)]))
 
 
 def rounding_of(value: float) -> float:
@@ -47,8 +47,8 @@ def rounding_of(value: float) -> float:
 def error_scale(memory: Memory, wall: float, centre: float) -> float:
     """The mean absolute error expected of the next row."""
     fast, middle, slow = memory.scales[0], memory.scales[1], memory.scales[2]
-    lasting = (1 - FAST_SHARE - SLOW_SHARE) * middle + SLOW_SHARE * slow
-    return float(max(FAST_SHARE * fast + lasting * _hourly_factor(memory, wall), rounding_of(centre)))
+    lasting = (1 - _FAST_SHARE - _SLOW_SHARE) * middle + _SLOW_SHARE * slow
+    return float(max(_FAST_SHARE * fast + lasting * _hourly_factor(memory, wall), rounding_of(centre)))
 
 
 def learn_scale(memory: Memory, wall: float, size: float) -> None:
@@ -61,23 +61,23 @@ def learn_scale(memory: Memory, wall: float, size: float) -> None:
             others += np.float64(memory.hourly_scale[hour]) / 24
         ratio = min(size / memory.scales[2], 5.0) - 1 - others
         memory.hourly_scale[_hour(wall)] = max(
-            held + HOURLY_RATE * (ratio - held) / rows_in(memory, HOUR, 1.0, 1e6), -1.0
+            held + _HOURLY_RATE * (ratio - held) / rows_in(memory, HOUR, 1.0, 1e6), -1.0
         )
-    memory.scales[0] += FAST_RATE * (size - memory.scales[0])
-    memory.scales[1] += rate_of(memory, 1 / MIDDLE_RATE) * (size / factor - memory.scales[1])
-    memory.scales[2] += rate_of(memory, SLOW_ROWS) * (size - memory.scales[2])
+    memory.scales[0] += _FAST_RATE * (size - memory.scales[0])
+    memory.scales[1] += rate_of(memory, 1 / _MIDDLE_RATE) * (size / factor - memory.scales[1])
+    memory.scales[2] += rate_of(memory, _SLOW_ROWS) * (size - memory.scales[2])
 
 
 def judge_error(memory: Memory, error: float) -> tuple[float, float, float, float]:
     """For an error in scales: its two-sided tail, its log density, and the ends of the 95% interval of such errors."""
-    total = PRIOR_ROWS
+    total = _PRIOR_ROWS
     for at in range(ERROR_BINS):
         total += np.float64(memory.error_counts[at])
     below = share = density = lower = upper = 0.0
     low, high = 0.025 * total, 0.975 * total
     inside = clip(error, 0.999 * EDGES[0], 0.999 * EDGES[-1])
     for at in range(ERROR_BINS):
-        count = np.float64(memory.error_counts[at]) + PRIOR_ROWS * PRIOR[at]
+        count = np.float64(memory.error_counts[at]) + _PRIOR_ROWS * _PRIOR[at]
         left, width, above = EDGES[at], EDGES[at + 1] - EDGES[at], below + count
         if below < low <= above:
             lower = left + width * (low - below) / count
@@ -92,14 +92,14 @@ def judge_error(memory: Memory, error: float) -> tuple[float, float, float, floa
 def error_cdf(memory: Memory) -> Array:
     """The distribution that `judge_error` uses, at `EDGES`. Not for compiled code."""
     cdf = np.zeros(len(EDGES))
-    np.add.accumulate(memory.error_counts + PRIOR_ROWS * PRIOR, out=cdf[1:])
+    np.add.accumulate(memory.error_counts + _PRIOR_ROWS * _PRIOR, out=cdf[1:])
     return np.asarray(cdf / cdf[-1])
 
 
 def learn_error(memory: Memory, error: float) -> None:
     found = 0
     for at in range(ERROR_BINS):
-        memory.error_counts[at] = np.float64(memory.error_counts[at]) * (1 - 1 / HISTOGRAM_ROWS)
+        memory.error_counts[at] = np.float64(memory.error_counts[at]) * (1 - 1 / _HISTOGRAM_ROWS)
         if error >= EDGES[at]:
             found = at
     memory.error_counts[found] = np.float64(memory.error_counts[found]) + 1

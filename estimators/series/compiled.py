@@ -2,7 +2,7 @@
 
 No caller waits for the compiler. A background thread loads the machine code from the user's cache folder, after a
 child process has put it there if need be: compiling in this process would hold the interpreter for many seconds.
-`python -m estimators.series.compiled` fills the cache beforehand, as an image's build should.
+`python -m estimators.series.compiled` fills the cache beforehand, say at install time.
 """
 
 import atexit
@@ -28,18 +28,23 @@ from estimators.series import (
     bins,
     calibration,
     detection,
+    extremes,
+    habits,
     incidents,
     memory,
     outlook,
     pace,
+    repeats,
     seasons,
     shifts,
     smoothers,
+    start,
     update,
 )
 
 _MODULES: tuple[ModuleType, ...] = (
-    bins, calibration, detection, incidents, memory, outlook, pace, seasons, shifts, smoothers, update
+    bins, calibration, detection, extremes, habits, incidents, memory, outlook, pace,
+    repeats, seasons, shifts, smoothers, start, update
 )  # fmt: skip
 _ROWS_BEFORE_LOADING = 100
 """A program that adds fewer never imports Numba."""

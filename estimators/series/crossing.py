@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from estimators.numeric import Array
+from estimators.series.calibration import EDGES
 from estimators.series.forecast import forecast_at
 from estimators.series.memory import RECENT, VALUE, Memory
 
@@ -38,7 +39,11 @@ def passing_chances(
     seconds, rows_a_step = np.linspace(0, horizon, steps + 1), horizon / steps / memory.interval
     forecast = forecast_at(memory, seasons, zone, memory.clock + seconds)
     margins = sign * (bound - forecast.values)
-    sds = np.maximum(sign * forecast.errors(0.5 + sign * 0.475), forecast.row_scales) / 1.96
+    # Rows come so often that their far side counts. Of the lasting error it is the bulk, with no caution.
+    sds = np.hypot(
+        max(sign * np.interp(0.5 + sign * 0.475, forecast.cdf, EDGES), 1.0) / 1.96 * forecast.row_scales,
+        0.4 * forecast.reaches,
+    )
     log_survival = np.zeros((steps + 1, 1))
     if (margins < _OUT_OF_REACH * sds).any():
         log_survival = _simulate(margins / sds[0], sds / sds[0], memory.gain, rows_a_step)

@@ -12,7 +12,7 @@ import numpy as np
 
 from estimators.numeric import Array
 
-FEWEST_BINS = 12
+_FEWEST_BINS = 12
 _SHORTEST_SEASON_RATES = (0.2, 0.99)
 _LONGER_SEASON_RATES = (0.35,)
 _FLAT_GAINS = (0.99, 0.3, 0.05, 0.003)
@@ -26,7 +26,7 @@ _POOLED = 0.2
 _LOSS_HALF_LIFE = 300.0
 _WIDTH_HALF_LIVES = ((150.0, 0.7), (36.0, 0.3))
 _HOURLY_SHARE = 0.5
-_CAUTION = 2.0
+_CAUTION = 1.5
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ def fit_ensemble(values: Array, periods: Sequence[int]) -> Ensemble | None:
     """`values` has NaN for gaps, though not at its ends. `periods` ascend, in bins. None if there is too little."""
     count, is_seen = len(values), np.isfinite(values)
     at, seen = np.arange(count), 1.0 * is_seen
-    periods = [period for period in periods if period >= 3 and seen[period:].sum() >= max(period / 2, FEWEST_BINS)]
-    if seen.sum() < FEWEST_BINS:
+    periods = [period for period in periods if period >= 3 and seen[period:].sum() >= max(period / 2, _FEWEST_BINS)]
+    if seen.sum() < _FEWEST_BINS:
         return None
     filled = np.interp(at, at[is_seen], values[is_seen])
     lengths, effects, rises = zip(*_seasonal_models(filled, seen, periods), strict=True)

@@ -75,8 +75,7 @@ def forecast_at(memory: Memory, seasons: Array, zone: str, times: Array) -> Fore
         lasting = max(lasting, 0.0)
         values = path + (memory.centre - path[-1]) * (lasting + (1 - lasting) * np.exp(-bins_later))
         row_reach = np.ptp(np.interp((0.025, 0.975), cdf, EDGES)) / 2
-        scatter = max(memory.bin_scatter, 0.0) * max(2.46 / row_reach, 1.0) if memory.bin_scatter else 0.0
-        scatter = min(scatter, 5 * memory.bin_scatter)
+        scatter = memory.bin_scatter * min(max(2.46 / row_reach, 1.0), 5.0)
         row_scales = np.minimum(row_scales, np.maximum(np.hypot(scatter, reaches / row_reach), memory.scale))
         share = np.minimum(bins_later, 1.0)
         row_scales = np.sqrt((1 - share) * row_scales**2 + share * scatter**2)
@@ -88,6 +87,20 @@ def forecast_at(memory: Memory, seasons: Array, zone: str, times: Array) -> Fore
     ceiling = ceiling if (values <= ceiling + slack).all() else math.inf
     row_scales = np.maximum(row_scales, rounding_of(memory.centre))
     return Forecast(values[:-1], row_scales[:-1], reaches[:-1], cdf, floor, ceiling)
+
+
+def usual_cycle(memory: Memory, seasons: Array, index: int, walls: Array) -> Array:
+    """A season with the shorter ones in it, about 0, at times on the wall clock.
+
+    A longer season's profile only corrects the shorter ones as they stood at the time, so the bins draw it better.
+    """
+    ensemble, last_bin = _ensemble(memory, seasons) if index else (None, 0)
+    for profile in ensemble.profiles if ensemble else ():
+        if abs(len(profile) * memory.bin_width - seasons[index, 0]) < 1e-6:
+            places = walls / memory.bin_width - memory.bin_phase - last_bin - 1
+            cycle = (profile - profile.mean()) * memory.unit
+            return np.asarray(np.interp(places, np.arange(len(cycle)), cycle, period=len(cycle)))
+    return np.asarray(sum(profile_at(memory, each, walls) for each in seasons[: index + 1]))
 
 
 def _ensemble(memory: Memory, seasons: Array) -> tuple[Ensemble | None, int]:

@@ -8,14 +8,15 @@ from estimators.numeric import Array
 
 RECENT = 256
 INCIDENTS = 20
+INCIDENT_COLUMNS = 7
 MAX_SEASONS = 3
-MODELS = MAX_SEASONS + 1
+_MODELS = MAX_SEASONS + 1
 """Model m takes off the m shortest seasons."""
 SMOOTHERS = 6
 SLOTS = 456
 ERROR_BINS = 59
-VIEWS = 12
-BINS = 672
+VIEWS = 11
+BINS = 640
 TIME, VALUE, LOWER, UPPER = range(4)
 """The columns of `Memory.recent`."""
 
@@ -46,18 +47,21 @@ class Memory:
     # seasons
     profile: Annotated[Array, "<f4", SLOTS]
     written: Annotated[Array, "<f8", MAX_SEASONS]
-    closed: Annotated[Array, "u1", MAX_SEASONS]
+    closed: Annotated[Array, "<f8", MAX_SEASONS]
+    """0 until a first cycle is whole, and then counts rows from 1."""
     slot: Annotated[Array, "<f8", MAX_SEASONS]
     slot_sum: Annotated[Array, "<f8", MAX_SEASONS]
     slot_rows: Annotated[Array, "<f8", MAX_SEASONS]
-    known: Annotated[Array, "u1", MODELS]
-    baseline: Annotated[Array, "<f8", MODELS]
-    baseline_loss: Annotated[Array, "<f8", MODELS]
+    known: Annotated[Array, "u1", _MODELS]
+    baseline: Annotated[Array, "<f8", _MODELS]
+    baseline_slope: Annotated[Array, "<f8", _MODELS]
+    baseline_doubt: float
+    baseline_loss: Annotated[Array, "<f8", _MODELS]
 
     # smoothers
-    levels: Annotated[Array, "<f8", (MODELS, SMOOTHERS)]
-    slopes: Annotated[Array, "<f8", (MODELS, 2)]
-    losses: Annotated[Array, "<f8", (MODELS, SMOOTHERS)]
+    levels: Annotated[Array, "<f8", (_MODELS, SMOOTHERS)]
+    slopes: Annotated[Array, "<f8", (_MODELS, 2)]
+    losses: Annotated[Array, "<f8", (_MODELS, SMOOTHERS)]
     outliers: int
     previous: float
 
@@ -71,8 +75,8 @@ class Memory:
     times_highest: int
 
     # detection
-    averages: Annotated[Array, "<f8", 5]
-    repeats: int
+    averages: Annotated[Array, "<f8", 6]
+    block_spread: float
     step: float
     steps: int
     squares: Annotated[Array, "<f8", VIEWS]
@@ -80,12 +84,24 @@ class Memory:
     far: Annotated[Array, "u1", VIEWS]
     block_rows: int
 
-    # shifts: for the run above the usual value and the one below, its evidence, start, rows, sum and early sum.
+    # repeats
+    repeats: int
+    repeats_excused: int
+    repeats_square: float
+    longest_repeats: float
+    changed_at: float
+
+    # extremes: above and below the mean, the record and the two blocks that have yet to join it.
+    mean: float
+    variance: float
+    extremes: Annotated[Array, "<f8", (2, 3)]
+
+    # shifts: for the run above the usual value and the one below, its evidence, start, rows, sum and sum of squares.
     runs: Annotated[Array, "<f8", (2, 5)]
     shift: float
 
     # incidents: a ring of start, end, type, value, expected, lower and upper.
-    incidents: Annotated[Array, "<f8", (INCIDENTS, 7)]
+    incidents: Annotated[Array, "<f8", (INCIDENTS, INCIDENT_COLUMNS)]
     opened: int
     is_open: int
     quiet_rows: int

@@ -73,11 +73,13 @@ def _note_trend(memory: Memory, seasons: Array) -> None:
     variance = 0.0
     for at in range(1, count):
         variance += (slopes[at] - slopes[at - 1]) * (slopes[at] - slopes[at - 1]) / (2 * (count - 1))
+    # In a random walk, neighbouring slopes share a block, which halves this estimate of what counts in their mean.
     total, low, high = 0.0, -math.inf, math.inf
     for at in range(count):
         total += slopes[at]
-        mean, sd = total / (at + 1), math.sqrt(variance / (at + 1))
+        mean, sd = total / (at + 1), math.sqrt(2 * variance / (at + 1))
         if not low <= mean <= high:
+            memory.trend_sd *= 2  # It was chosen for standing out.
             break
         memory.trend, memory.trend_sd = mean / memory.bin_width, sd / memory.bin_width
-        low, high = max(low, mean - 3 * sd), min(high, mean + 3 * sd)
+        low, high = max(low, mean - 2.5 * sd), min(high, mean + 2.5 * sd)

@@ -27,7 +27,14 @@ def advance_clock(memory: Memory, time: float) -> None:
     memory.clock = time
     memory.gaps += 1
     counted = gap if memory.gaps == 1 or gap <= 1.5 * max(memory.interval, memory.long_gap) else memory.interval
-    memory.interval += (counted - memory.interval) / min(memory.gaps, 32)
+    before = memory.interval
+    memory.interval += (counted - before) / min(memory.gaps, 32)
+    if memory.interval > 1.5 * before:
+        # A slope that was mere noise over short intervals must not be carried over long ones.
+        for model in range(len(memory.slopes)):
+            memory.slopes[model, 0] *= before / memory.interval
+            memory.slopes[model, 1] *= before / memory.interval
+            memory.baseline_slope[model] *= before / memory.interval
     if memory.gaps <= 4 and gap < memory.interval / 8:
         memory.interval = gap  # The first gap was the odd one.
     memory.long_gap = max(gap, 0.99 * memory.long_gap)

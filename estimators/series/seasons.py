@@ -9,14 +9,15 @@ import math
 
 import numpy as np
 
-from estimators.numeric import Array
+from estimators.numeric import LARGEST, Array
 from estimators.series.memory import Memory
-from estimators.series.pace import DAY, clip, rate_of, rows_in
+from estimators.series.pace import DAY, clip, rows_in
 
-PROFILE_RATE = 0.2
-PROFILE_CLIP = 3.0
-BASELINE_PERIODS = 1.0
-BASELINE_LOSS_DAYS = 4.0
+_PROFILE_RATE = 0.2
+_PROFILE_CLIP = 3.0
+_SLOPE_SHARE = 0.3
+_BASELINE_PERIODS = 1.3
+_BASELINE_LOSS_DAYS = 4.0
 
 
 def narrow(memory: Memory, amount: float) -> float:
@@ -41,7 +42,7 @@ def look_up_seasons(memory: Memory, seasons: Array, wall: float, effects: Array,
         nearest = math.floor(place + 0.5)
         here = np.float64(memory.profile[first + nearest % slots])
         beside = np.float64(memory.profile[first + (nearest + (1 if place > nearest else -1)) % slots])
-        known[season + 1] = 1 if here != 0 and is_resolved(memory, period) else 0
+        known[season + 1] = 1 if here != 0 and memory.closed[season] and is_resolved(memory, period) else 0
         if memory.interval < 0.75 * period / slots and beside != 0:
             here += abs(place - nearest) * (beside - here)
         effects[season + 1] = effects[season] + known[season + 1] * here * memory.unit
@@ -69,30 +70,52 @@ def usual_value(memory: Memory, effects: Array, weights: Array) -> float:
 
 
 def move_baselines(memory: Memory, amount: float) -> None:
+    """But for those that rest: what looks like a shift in a first cycle may be the season's shape."""
     for model in range(len(memory.baseline)):
-        memory.baseline[model] += amount
+        if model == 0 or memory.closed[model - 1] or not memory.written[model - 1]:
+            memory.baseline[model] += amount
+
+
+def advance_baselines(memory: Memory, seconds: float) -> None:
+    """Along their slopes, though not far beyond the time that those were learnt in."""
+    seconds = min(seconds, 10 * memory.rows * memory.interval)
+    for model in range(len(memory.baseline)):
+        memory.baseline[model] = clip(
+            memory.baseline[model] + memory.baseline_slope[model] * seconds, -LARGEST, LARGEST
+        )
 
 
 def learn_seasons(
-    memory: Memory, seasons: Array, effects: Array, known: Array, wall: float, value: float, limit: float
+    memory: Memory, seasons: Array, effects: Array, known: Array, wall: float, value: float, limit: float, rests: bool
 ) -> None:
-    """Moves baselines and profiles toward a value. No baseline takes an error as larger than `limit`."""
-    loss_rate = rate_of(memory, rows_in(memory, BASELINE_LOSS_DAYS * DAY, 50.0, 1e6))
+    """Moves baselines, by Holt's method, and profiles toward a value. No error counts as larger than `limit`.
+
+    While learning `rests`, as in an incident, only a first cycle is still taken down.
+    """
+    loss_rows = min(rows_in(memory, _BASELINE_LOSS_DAYS * DAY, 50.0, 1e6), memory.rows / 2)
     for model in range(len(known)):
         period = seasons[model - 1, 0] if model else DAY
-        if model and is_resolved(memory, period):
-            _gather(memory, seasons, model - 1, wall, value - memory.baseline[model] - effects[model - 1])
-        if known[model]:
-            reach = max(limit, 3 * math.sqrt(memory.baseline_loss[model]))
-            error = clip(value - effects[model] - memory.baseline[model], -reach, reach)
-            memory.baseline_loss[model] += loss_rate * (error * error - memory.baseline_loss[model])
-            memory.baseline[model] += error * rate_of(memory, rows_in(memory, BASELINE_PERIODS * period, 24.0, 1e6))
-        else:
-            # The baseline rests during a first cycle, so that the profile takes the whole of its shape.
-            memory.baseline_loss[model] = 1.5 * memory.baseline_loss[model - 1]
+        if model and is_resolved(memory, period) and not (rests and known[model]):
+            _gather(memory, seasons, model - 1, wall, value - memory.baseline[model] - effects[model - 1], limit)
+        if not known[model]:
+            # The baseline stays put in a first cycle, so that the profile takes the whole of its shape.
+            memory.baseline_loss[model] = 3 * memory.baseline_loss[model - 1]
+            continue
+        reach = max(limit, 3 * math.sqrt(memory.baseline_loss[model]))
+        error = clip(value - effects[model] - memory.baseline[model], -reach, reach)
+        # A new season starts in disfavour, and is judged on its own rows from then on.
+        judged = memory.closed[model - 1] + 50 if model else loss_rows
+        memory.baseline_loss[model] += (error * error - memory.baseline_loss[model]) / min(loss_rows, judged)
+        if model:
+            memory.closed[model - 1] += 1
+        if not rests:
+            rate = 1 / min(rows_in(memory, _BASELINE_PERIODS * period, 24.0, 1e6), memory.rows / 4)
+            memory.baseline[model] += rate * error
+            if memory.interval > 0:
+                memory.baseline_slope[model] += _SLOPE_SHARE * rate * rate * error / memory.interval
 
 
-def _gather(memory: Memory, seasons: Array, season: int, wall: float, deviation: float) -> None:
+def _gather(memory: Memory, seasons: Array, season: int, wall: float, deviation: float, limit: float) -> None:
     """Averages the rows of a slot. On leaving it, writes it and the slots that rows at the usual pace step over."""
     period, first, slots = seasons[season, 0], int(seasons[season, 1]), int(seasons[season, 2])
     slot, left = math.floor(wall / period * slots + 0.5), int(memory.slot[season])
@@ -104,21 +127,24 @@ def _gather(memory: Memory, seasons: Array, season: int, wall: float, deviation:
         if not memory.closed[season] and memory.profile[first + left % slots] != 0:
             drift = _close_cycle(memory, seasons, season, left, mean)
             mean, deviation = mean - drift, deviation - drift
-        span = slot - left if (slot - left) * period / slots <= min(4 * memory.interval, period / 2) else 1
+        usual_gap = min(max(4 * memory.interval, min(1.5 * memory.long_gap, period / 12)), period / 2)
+        span = slot - left if (slot - left) * period / slots <= usual_gap else 1
         for passed in range(span):
-            _write(memory, season, first + (left + passed) % slots, slots, mean + (deviation - mean) * passed / span)
+            _write(
+                memory, season, first + (left + passed) % slots, slots, mean + (deviation - mean) * passed / span, limit
+            )
         memory.slot_sum[season] = memory.slot_rows[season] = 0.0
     memory.slot[season] = slot
     memory.slot_sum[season] += deviation
     memory.slot_rows[season] += 1
 
 
-def _write(memory: Memory, season: int, at: int, slots: int, deviation: float) -> None:
+def _write(memory: Memory, season: int, at: int, slots: int, deviation: float, reach: float) -> None:
     held = float(np.float64(memory.profile[at]) * memory.unit)
     change, cycles = deviation - held, memory.written[season] // slots
     if memory.profile[at] != 0:
-        limit = PROFILE_CLIP * math.sqrt(memory.baseline_loss[season + 1])
-        change = clip(change, -limit, limit) * max(PROFILE_RATE, 1 / max(cycles + 1, 2.0))
+        limit = max(_PROFILE_CLIP * math.sqrt(memory.baseline_loss[season + 1]), 0.3 * reach)
+        change = clip(change, -limit, limit) * max(_PROFILE_RATE, 1 / max(cycles + 1, 2.0))
     memory.profile[at] = narrow(memory, held + change)
     memory.written[season] += 1
 
@@ -132,5 +158,7 @@ def _close_cycle(memory: Memory, seasons: Array, season: int, slot: int, deviati
         if memory.profile[at] != 0:
             memory.profile[at] = narrow(memory, np.float64(memory.profile[at]) * memory.unit - drift * passed / slots)
     memory.baseline[season + 1] += drift
+    if abs(drift) > 8 * memory.scales[2] and drift * memory.baseline_slope[season] > 0:
+        memory.baseline_slope[season + 1] = drift / seasons[season, 0]
     memory.closed[season] = 1
     return drift

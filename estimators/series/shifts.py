@@ -4,14 +4,15 @@ import math
 
 from estimators.series.bins import move_bins
 from estimators.series.detection import ABOVE
+from estimators.series.extremes import widen_range
 from estimators.series.memory import Memory
 from estimators.series.pace import HOUR, clip, rows_in
 from estimators.series.seasons import move_baselines
 
-EVIDENCE, BEGAN, ROWS, SUM, EARLY_SUM = range(5)
+EVIDENCE, BEGAN, ROWS, SUM, SQUARES = range(5)
 """The columns of `Memory.runs`. Row 0 is the run above the usual value, and row 1 the one below."""
-SHIFT_HOURS = 3.0
-SHIFT_FEWEST = 12.0
+_SHIFT_HOURS = 3.0
+_SHIFT_FEWEST = 12.0
 
 
 def spread_of(memory: Memory) -> float:
@@ -20,7 +21,7 @@ def spread_of(memory: Memory) -> float:
 
 
 def rows_of_a_shift(memory: Memory) -> int:
-    return 2 * int(rows_in(memory, SHIFT_HOURS * HOUR, SHIFT_FEWEST, 60.0) / 2)
+    return int(rows_in(memory, _SHIFT_HOURS * HOUR, _SHIFT_FEWEST, 60.0))
 
 
 def follow_runs(memory: Memory, time: float, gap: float) -> None:
@@ -30,18 +31,18 @@ def follow_runs(memory: Memory, time: float, gap: float) -> None:
         run, excess = memory.runs[side], -gap if side else gap
         mean = run[SUM] / run[ROWS] if run[ROWS] else 0.0
         # A leap is dated to its own row, not to the noise that happened to lead up to it.
-        if excess > 3.5 * spread + mean and mean < 2 * spread and run[ROWS] < 12:
+        is_leap = excess > 3.5 * spread + mean and mean < 1.5 * spread
+        if is_leap or run[ROWS] > 5 * rows_of_a_shift(memory):
             run[EVIDENCE] = run[ROWS] = mean = 0.0
         scale = max(spread, mean / 4, 1e-150)
         weight = clip((excess - max(0.6 * spread, mean / 2)) / scale, -3.0, 3.0)
         run[EVIDENCE] = clip(run[EVIDENCE] + weight, 0.0, 6.0)
         if run[EVIDENCE] == 0 or run[ROWS] == 0:
-            run[BEGAN], run[ROWS], run[SUM], run[EARLY_SUM] = time, 0.0, 0.0, 0.0
+            run[BEGAN], run[ROWS], run[SUM], run[SQUARES] = time, 0.0, 0.0, 0.0
         if run[EVIDENCE] > 0:
             run[ROWS] += 1
             run[SUM] += excess
-            if run[ROWS] <= rows_of_a_shift(memory) // 2:
-                run[EARLY_SUM] = run[SUM]
+            run[SQUARES] += excess * excess
 
 
 def longest_run(memory: Memory) -> int:
@@ -49,14 +50,25 @@ def longest_run(memory: Memory) -> int:
     return 0 if memory.runs[0, ROWS] >= memory.runs[1, ROWS] else 1
 
 
+def is_shift(memory: Memory, side: int) -> bool:
+    """Whether a run is long enough, and stands clear of the noise as it now is."""
+    run, noise = memory.runs[side], 1.25 * memory.averages[2]
+    least = max(0.8 * spread_of(memory), noise * (2.0 if min(memory.sides[0], memory.sides[1]) >= 2 else 0.8))
+    return bool(run[ROWS] >= rows_of_a_shift(memory) and run[SUM] > least * run[ROWS])
+
+
 def adopt_run(memory: Memory, side: int, wall_offset: float) -> float:
     """Makes a run's level the usual one, and returns how far that moved."""
     run = memory.runs[side]
-    mean, early_rows = run[SUM] / run[ROWS], min(run[ROWS], rows_of_a_shift(memory) // 2)
+    mean = run[SUM] / run[ROWS]
     amount = float(-mean if side else mean)
     move_baselines(memory, amount)
-    # After a step, forecasts see the past at the new level. A ramp is left for them to find as a trend.
-    if mean > 3 * spread_of(memory) and abs(run[EARLY_SUM] / early_rows - mean) < 0.2 * mean:
+    # After a clean step, forecasts see the past at the new level. A ramp or an odd day is left for them to judge.
+    spread, scatter = spread_of(memory), math.sqrt(max(run[SQUARES] / run[ROWS] - mean * mean, 0.0))
+    if mean > 3 * spread and scatter < max(1.4 * spread, 0.1 * mean):
         move_bins(memory, run[BEGAN] + wall_offset, amount)
-    run[EVIDENCE] = run[ROWS] = run[SUM] = memory.averages[0] = memory.averages[1] = 0.0
+        if mean < 2 * (memory.extremes[0, 0] - memory.extremes[1, 0]):
+            widen_range(memory, memory.extremes[side, 0] + amount)
+    run[EVIDENCE] = run[ROWS] = run[SUM] = memory.averages[0] = memory.averages[1] = memory.averages[4] = 0.0
+    memory.averages[2] = memory.averages[3]
     return amount

@@ -10,10 +10,10 @@ from estimators.numeric import LARGEST, Array
 from estimators.series.memory import SMOOTHERS, Memory
 from estimators.series.pace import DAY, clip, rate_of, rows_in, rows_skipped
 
-GAINS = (0.8, 0.12, 1.0, 0.4, 0.1, 0.01)
-SLOPE_GAINS = (0.3, 0.002)
-LOSS_ROWS = 150.0
-LOSS_DAYS = 4.0
+_GAINS = (0.8, 0.12, 1.0, 0.4, 0.1, 0.01)
+_SLOPE_GAINS = (0.3, 0.002)
+_LOSS_ROWS = 150.0
+_LOSS_DAYS = 4.0
 
 
 def _ahead(memory: Memory, model: int, smoother: int, seconds: float) -> float:
@@ -21,6 +21,7 @@ def _ahead(memory: Memory, model: int, smoother: int, seconds: float) -> float:
     if smoother >= 2:
         return level
     # The quick slope says nothing of what happens in a long gap, so there the slow one takes over.
+    seconds = clip(seconds, -10 * memory.rows * memory.interval, 10 * memory.rows * memory.interval)
     near = 0.0 if smoother else clip(seconds, -3 * memory.interval, 3 * memory.interval)
     return float(level + memory.slopes[model, 0] * near + memory.slopes[model, 1] * (seconds - near))
 
@@ -45,7 +46,7 @@ def blend(memory: Memory, effects: Array, known: Array, seconds: float) -> tuple
                 for _ in range(4):
                     weight *= weight
                 total += weight * (_ahead(memory, model, smoother, seconds) + effects[model] - anchor)
-                gain += weight * GAINS[smoother]
+                gain += weight * _GAINS[smoother]
                 sloping += weight if smoother < 2 else 0.0
                 weights += weight
     skipped = rows_skipped(memory, seconds)
@@ -59,11 +60,11 @@ def blend(memory: Memory, effects: Array, known: Array, seconds: float) -> tuple
 
 def learn_levels(memory: Memory, effects: Array, known: Array, seconds: float, value: float, limit: float) -> None:
     """Moves each smoother toward a value. No loss takes an error as larger than `limit`."""
-    loss_rate = rate_of(memory, rows_in(memory, LOSS_DAYS * DAY, 50.0, LOSS_ROWS))
+    loss_rate = rate_of(memory, rows_in(memory, _LOSS_DAYS * DAY, 50.0, _LOSS_ROWS))
     skipped, youth = rows_skipped(memory, seconds), rate_of(memory, math.inf)
     per_second = 1 / max(seconds, memory.interval) if seconds > 0 else 0.0
     for smoother in range(SMOOTHERS):
-        gain = max(GAINS[smoother], youth)
+        gain = max(_GAINS[smoother], youth)
         # As in a Kalman filter, a level grows less certain during a gap.
         doubt = gain * gain * skipped
         gain = (gain + doubt) / (1 + doubt)
@@ -78,7 +79,7 @@ def learn_levels(memory: Memory, effects: Array, known: Array, seconds: float, v
             memory.losses[model, smoother] += loss_rate * (min(abs(error), max(limit, 4 * loss)) - loss)
             memory.levels[model, smoother] = level + gain * error
             if smoother < 2:
-                slope_gain = max(SLOPE_GAINS[smoother], min(6 * youth * youth, 0.2))
+                slope_gain = max(_SLOPE_GAINS[smoother], min(6 * youth * youth, 0.2))
                 memory.slopes[model, smoother] += slope_gain * error * per_second
     for model in range(len(known)):
         memory.known[model] = 1 if known[model] else 0

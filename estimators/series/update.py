@@ -15,21 +15,30 @@ from estimators.series.calibration import (
     learn_scale,
 )
 from estimators.series.detection import FALL, RISE, alarm_of, learn_views, look, set_bars
-from estimators.series.incidents import EXPECTED, LEAST, MOST, READING, START, follow_incident, is_unfolding
-from estimators.series.memory import LOWER, RECENT, TIME, UPPER, VALUE, VIEWS, Memory
+from estimators.series.extremes import learn_range, widen_range
+from estimators.series.habits import is_habit
+from estimators.series.incidents import describe, follow_incident, is_noisier, is_unfolding
+from estimators.series.memory import INCIDENT_COLUMNS, LOWER, RECENT, TIME, UPPER, VALUE, VIEWS, Memory
 from estimators.series.outlook import note_outlook
 from estimators.series.pace import advance_clock, clip, rows_skipped
-from estimators.series.seasons import learn_seasons, look_up_seasons, move_baselines, usual_value, weigh_models
+from estimators.series.repeats import learn_repeats
+from estimators.series.seasons import (
+    advance_baselines,
+    learn_seasons,
+    look_up_seasons,
+    move_baselines,
+    usual_value,
+    weigh_models,
+)
 from estimators.series.shifts import follow_runs, spread_of
 from estimators.series.smoothers import blend, learn_levels, move_levels
+from estimators.series.start import FIRST_ROWS, begin
 
-FIRST_ROWS = 5
-"""Are only kept, and then start everything from their median, so that a wild first reading does no harm."""
 SCORES = 5
 TAIL, LOG_DENSITY, SCORE_LOWER, SCORE_UPPER, OPENS = range(SCORES)
 """The columns of `scores`."""
-OUTLIER_SCALES = 10.0
-OUTLIER_PEAKS = 2.0
+_OUTLIER_SCALES = 10.0
+_OUTLIER_PEAKS = 1.8
 _OUTLIERS_IN_A_JUMP = 3
 _LONGEST_LATE_RUN = 1000
 
@@ -40,67 +49,23 @@ def update(
     """Adds rows, and fills in their `scores`. A time plus its offset is on the wall clock."""
     models = len(seasons) + 1
     effects, known, weights = np.zeros(models), np.zeros(models), np.zeros(models)
-    views, bars, incident = np.zeros(VIEWS), np.zeros(VIEWS), np.zeros(7)
+    room = effects, known, weights, np.zeros(VIEWS), np.zeros(VIEWS), np.zeros(INCIDENT_COLUMNS)
     for row in range(len(values)):
         time, value, score = times[row], values[row], scores[row]
         score[TAIL] = score[LOG_DENSITY] = score[SCORE_LOWER] = score[SCORE_UPPER] = math.nan
         score[OPENS] = 0
         is_newest = memory.rows == 0 or time >= memory.clock
         if memory.rows >= FIRST_ROWS:
-            _step(
-                memory,
-                seasons,
-                strictness,
-                time,
-                offsets[row],
-                value,
-                score,
-                effects,
-                known,
-                weights,
-                views,
-                bars,
-                incident,
-            )
+            _step(memory, seasons, strictness, time, offsets[row], value, score, room)
         kept = memory.recent[memory.kept % RECENT]
         kept[TIME], kept[VALUE], kept[LOWER], kept[UPPER] = time, value, score[SCORE_LOWER], score[SCORE_UPPER]
         memory.kept += 1
         if memory.rows < FIRST_ROWS:
-            _begin(memory, time)
+            begin(memory, time)
         if is_newest:
             memory.last_tail, memory.wall_offset = score[TAIL], offsets[row]
     if memory.rows >= FIRST_ROWS:
         note_outlook(memory, seasons, memory.clock + memory.wall_offset, effects, known, weights)
-
-
-def _median_gap(memory: Memory, centre: float, signed: bool) -> float:
-    """Of the first rows from a centre. Sorting would take longer to compile than all the rest."""
-    found = math.inf
-    for row in range(FIRST_ROWS):
-        gap, below = memory.recent[row, VALUE] - centre, 0
-        for other in range(FIRST_ROWS):
-            rival = memory.recent[other, VALUE] - centre
-            below += 1 if (rival <= gap if signed else abs(rival) <= abs(gap)) else 0
-        if below > FIRST_ROWS // 2:
-            found = min(found, gap if signed else abs(gap))
-    return found
-
-
-def _begin(memory: Memory, time: float) -> None:
-    if memory.rows == 0:
-        memory.clock = time
-    advance_clock(memory, time)
-    memory.rows += 1
-    if memory.rows < FIRST_ROWS:
-        return
-    median = _median_gap(memory, 0.0, True)
-    move_levels(memory, median)
-    move_baselines(memory, median)
-    memory.previous = memory.lowest = memory.highest = median
-    memory.scales[0] = memory.scales[1] = memory.scales[2] = 2 * _median_gap(memory, median, False)
-    for smoother in range(len(memory.losses[0])):
-        memory.losses[0, smoother] = memory.scales[0]
-    memory.known[0] = 1
 
 
 def _step(
@@ -111,13 +76,9 @@ def _step(
     offset: float,
     value: float,
     score: Array,
-    effects: Array,
-    known: Array,
-    weights: Array,
-    views: Array,
-    bars: Array,
-    incident: Array,
+    room: tuple[Array, ...],
 ) -> None:
+    effects, known, weights, views, bars, incident = room
     wall, seconds = time + offset, time - memory.clock
     # A late row is scored, but says little of the present. Only when no others come are such rows the present.
     is_late = seconds < -3 * memory.interval
@@ -137,42 +98,60 @@ def _step(
         return
     memory.rows += 1
 
-    doubt = 1.25 * scale * math.sqrt(1 - 1 / (widening * widening))
-    if rows_skipped(memory, seconds) > 12:
-        _cross_gap(memory, effects, known, value, centre, doubt)
-    limit = max(
-        OUTLIER_SCALES * max(scale, memory.scales[2]), OUTLIER_PEAKS * max(memory.peaks[RISE, 2], memory.peaks[FALL, 2])
-    )
-    cleaned, size = _clean(memory, value, centre, scale, limit)
-
+    advance_baselines(memory, seconds)
     weigh_models(memory, known, weights)
     usual = usual_value(memory, effects, weights)
-    set_bars(memory, bars)
-    look(memory, views, value, cleaned, usual, centre, scale, tail)
-    alarm, view = alarm_of(memory, views, bars, value, doubt)
+    if rows_skipped(memory, seconds) > 12:
+        memory.baseline_doubt = _hypot(1.25 * scale * math.sqrt(1 - 1 / (widening * widening)), centre - usual)
+    if memory.baseline_doubt > 0.1 * spread_of(memory):
+        usual += _settle(memory, value - usual)
+        widen_range(memory, usual)
+
+    limit = max(
+        _OUTLIER_SCALES * max(scale, memory.scales[2]),
+        _OUTLIER_PEAKS * max(memory.peaks[RISE, 2], memory.peaks[FALL, 2]),
+    )
+    farthest = max(abs(value - usual), abs(value - centre))
+    habitual = farthest > 3 * spread_of(memory) and is_habit(memory, seasons, time, farthest)
+    limit = max(limit, 4 * farthest) if habitual else limit
+    cleaned, size = _clean(memory, value, centre, scale, limit)
+
+    set_bars(memory, bars, is_noisier(memory))
+    look(memory, views, value, value - centre, value - usual, value - cleaned, tail, widening)
+    alarm, view = alarm_of(memory, views, bars, value)
     follow_runs(memory, time, value - usual)
-    _describe(memory, incident, time, value, usual, centre, score)
-    if follow_incident(memory, incident, views, alarm / strictness, view, offset):
+    describe(memory, incident, time, value, usual, centre, score[SCORE_LOWER], score[SCORE_UPPER], view)
+    if follow_incident(memory, incident, views, 0.0 if habitual else alarm / strictness, view, offset):
         score[OPENS] = 1
 
     learn_views(memory, views, bars, value)
+    learn_repeats(memory, time, value)
     learn_levels(memory, effects, known, seconds, cleaned, limit)
-    if not is_unfolding(memory):
-        learn_seasons(memory, seasons, effects, known, wall, cleaned, limit)
+    learn_seasons(memory, seasons, effects, known, wall, cleaned, limit, is_unfolding(memory))
     learn_error(memory, (value - centre) / scale)
     learn_scale(memory, wall, size / widening)
     learn_bounds(memory, value)
     advance_clock(memory, time)
-    add_to_bins(memory, seasons, wall, cleaned, usual)
+    # Several wild readings in a row pass for a jump, but are no past to go by unless they become a shift.
+    if not (memory.is_open and abs(cleaned - usual) > 2 * limit):
+        learn_range(memory, cleaned)
+        add_to_bins(memory, seasons, wall, cleaned, usual)
     memory.previous = value
 
 
-def _cross_gap(memory: Memory, effects: Array, known: Array, value: float, centre: float, doubt: float) -> None:
-    """Carries the usual value over a long gap: by the trend, and by as much of the error as the gap explains."""
-    spread = spread_of(memory)
-    share = doubt * doubt / (doubt * doubt + spread * spread) if doubt > 0 else 0.0
-    trend = centre - blend(memory, effects, known, 0.0)[0]
-    move_baselines(memory, trend + share * clip(value - centre, -4 * doubt, 4 * doubt))
+def _hypot(first: float, second: float) -> float:
+    """Python's own rounds otherwise than the compiled one."""
+    return min(math.sqrt(first * first + second * second), LARGEST)
+
+
+def _settle(memory: Memory, gap: float) -> float:
+    """After a long silence the usual value is in doubt, and the first rows move it as in a Kalman filter: by this."""
+    doubt, spread = memory.baseline_doubt, spread_of(memory)
+    total = _hypot(doubt, spread)
+    amount = (doubt / total) * (doubt / total) * clip(gap, -4 * total, 4 * total)
+    memory.baseline_doubt = doubt * (spread / total)
+    move_baselines(memory, amount)
+    return float(amount)
 
 
 def _clean(memory: Memory, value: float, centre: float, scale: float, limit: float) -> tuple[float, float]:
@@ -190,17 +169,3 @@ def _clean(memory: Memory, value: float, centre: float, scale: float, limit: flo
     move_levels(memory, value - centre)
     memory.outliers = 0
     return value, size
-
-
-def _describe(
-    memory: Memory, incident: Array, time: float, value: float, usual: float, centre: float, score: Array
-) -> None:
-    """Fills in the incident that a row would be. It was expected at the prediction or the usual value: the farther."""
-    incident[START], incident[READING] = time, value
-    if abs(value - centre) > 1.5 * abs(value - usual):
-        incident[EXPECTED], incident[LEAST], incident[MOST] = centre, score[SCORE_LOWER], score[SCORE_UPPER]
-        return
-    floor, ceiling = bounds_of(memory)
-    reach = 1.96 * spread_of(memory)
-    incident[EXPECTED] = usual
-    incident[LEAST], incident[MOST] = clip(usual - reach, floor, ceiling), clip(usual + reach, floor, ceiling)
