@@ -14,6 +14,7 @@ from bayesd.cli.estimators import create, delete, list_
 from bayesd.cli.feed import feed
 from bayesd.cli.groups import pool, rank, table
 from bayesd.cli.questions import compare, predict
+from bayesd.cli.series import forecast
 from bayesd.cli.serve import serve
 from bayesd.cli.show import show
 from bayesd.cli.transfer import dump, restore
@@ -55,6 +56,7 @@ for command in (
     show,
     list_,
     predict,
+    forecast,
     compare,
     table,
     pool,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import Failure, with_client
-from bayesd.cli.parameters import at_option, json_flag, level_option, read_settings, tags_option
+from bayesd.cli.parameters import at_option, json_flag, level_option, read_duration, read_settings, tags_option
 from bayesd.cli.text import columns, first_estimate, inert, percent, say, say_json
 
 if TYPE_CHECKING:
@@ -16,14 +16,6 @@ if TYPE_CHECKING:
     from bayesd.client.replies import Summary
 
 _if_match_option = click.option("--if-match", metavar="ETAG", help="Only if it still has this ETag, quotes included.")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-
-
-def _read_duration(_: click.Context | None, __: click.Parameter | None, text: str | None) -> float | None:
-    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)([smhdw])", text or "")
-    if text is not None and not found:
-        raise click.BadParameter(f"write {text!r} with a unit, as in 90s, 15m, 12h, 7d or 4w")
-    return float(found[1]) * _SECONDS[found[2]] if found else None
 
 
 def _read_half_life(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, float | None] | None:
@@ -32,13 +24,13 @@ def _read_half_life(_: click.Context, __: click.Parameter, text: str | None) -> 
     if found := re.fullmatch(r"(\d+\.?\d*) ?rows", text):
         return {"observations": float(found[1])}
     try:
-        return {"seconds": _read_duration(None, None, text)}
+        return {"seconds": read_duration(None, None, text)}
     except click.BadParameter as bad:
         raise click.BadParameter(f"{bad.message}; or as in 500rows") from None
 
 
 def _read_window(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, float | None] | None:
-    return None if text is None else {"seconds": _read_duration(None, None, text)}
+    return None if text is None else {"seconds": read_duration(None, None, text)}
 
 
 @click.command(short_help="Create an estimator, or a template for many.")
@@ -57,7 +49,7 @@ def _read_window(_: click.Context, __: click.Parameter, text: str | None) -> dic
 @click.option("--clip", is_flag=True, help="Count values beyond --min or --max as that bound instead.")
 @tags_option("For filtering. Repeat it for more.")
 @click.option("--history", type=int, help="Points kept for plots.  [default: 256]")
-@click.option("--expire-after", metavar="AGE", callback=_read_duration, help="Delete it after a silence such as 30d.")
+@click.option("--expire-after", metavar="AGE", callback=read_duration, help="Delete it after a silence such as 30d.")
 @_if_match_option
 @json_flag
 @with_client
@@ -104,7 +96,7 @@ def create(
 @click.command("list", short_help="List estimators, templates or kinds.")
 @click.argument("pattern", required=False)
 @tags_option("Only those with this tag. Repeat it for more.")
-@click.option("--silent-for", metavar="AGE", callback=_read_duration, help="Only those with no row for, say, 15m.")
+@click.option("--silent-for", metavar="AGE", callback=read_duration, help="Only those with no row for, say, 15m.")
 @click.option("--tail-below", type=float, metavar="P", help="Only those whose newest row is this unlikely.")
 @click.option("--limit", type=click.IntRange(1), metavar="COUNT", help="At most so many.")
 @click.option("--templates", is_flag=True, help="List the templates instead.")

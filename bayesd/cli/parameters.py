@@ -1,10 +1,13 @@
 """Options that several commands take."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 host_option = click.option(
     "--host", help="The address to listen on. Any but loopback needs BAYESD_TOKEN.  [default: 127.0.0.1]"
@@ -45,6 +48,18 @@ def store_options(command: Callable[..., None]) -> Callable[..., None]:
     ):
         command = option(command)
     return command
+
+
+def read_duration(_: click.Context | None, __: click.Parameter | None, text: str | None) -> float | None:
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)([smhdw])", text or "")
+    if text is not None and not found:
+        raise click.BadParameter(f"write {text!r} with a unit, as in 90s, 15m, 12h, 7d or 4w")
+    return float(found[1]) * _SECONDS[found[2]] if found else None
+
+
+def read_seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    """A duration, or plain seconds as the API takes them."""
+    return read_duration(None, None, f"{text}s" if text and text[-1].isdigit() else text)
 
 
 def read_cell(text: str) -> Any:

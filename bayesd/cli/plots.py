@@ -10,6 +10,7 @@ WIDTH = 60
 HEIGHT = 4
 MAX_BARS = 12
 _BAR_WIDTH = 30
+_BAND_HEIGHT = 8
 
 
 def _blocks() -> str:
@@ -27,6 +28,24 @@ def area(xs: Sequence[float], ys: Sequence[float], floor: float = 0.0) -> list[s
     blocks, top = _blocks(), max(heights)
     eighths = [round((height - floor) / (top - floor) * 8 * HEIGHT) if top > floor else 8 for height in heights]
     return ["".join(blocks[min(max(each - 8 * line, 0), 8)] for each in eighths) for line in reversed(range(HEIGHT))]
+
+
+def band(points: Sequence[Sequence[float | None]]) -> list[str]:
+    """Evenly spaced values, each in a shaded interval. Where several share a column, it spans them all."""
+    numbers = [each for point in points for each in point if each is not None]
+    low, high = min(numbers, default=0.0), max(numbers, default=0.0)
+    blocks, height = _blocks(), _BAND_HEIGHT if high > low else 1
+    cells = [[" "] * WIDTH for _ in range(height)]
+    for column in range(WIDTH):
+        first = column * len(points) // WIDTH
+        shared = points[first : max((column + 1) * len(points) // WIDTH, first + 1)]
+        for mark, parts in (("░" if blocks[-1] == "█" else ".", slice(1, 3)), (blocks[-1], slice(1))):
+            known = [each for point in shared for each in point[parts] if each is not None]
+            lines = [round((high - each) / (high - low or 1) * (height - 1)) for each in known]
+            for line in range(min(lines, default=0), max(lines, default=-1) + 1):
+                cells[line][column] = mark
+    labels = {height - 1: number(low, high - low), 0: number(high, high - low)}
+    return [f"{''.join(row)}  {labels.get(line, '')}" for line, row in enumerate(cells)]
 
 
 def _between(xs: Sequence[float], ys: Sequence[float], x: float) -> float:

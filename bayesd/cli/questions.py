@@ -28,6 +28,7 @@ def _read_quantiles(_: click.Context, __: click.Parameter, texts: tuple[str, ...
 @features_option
 @click.option("--trials", type=float, help="For bernoulli.")
 @click.option("--exposure", type=float, help="For poisson.")
+@click.option("--time", help="For time_series: ISO 8601 or Unix seconds.  [default: the next reading's]")
 @click.option("--quantiles", multiple=True, metavar="P,...", callback=_read_quantiles, help="Such as 0.5,0.99.")
 @level_option
 @at_option

@@ -9,6 +9,7 @@ import click
 from bayesd.cli import plots
 from bayesd.cli.calling import with_client
 from bayesd.cli.parameters import at_option, json_flag, level_option
+from bayesd.cli.series import series_sections
 from bayesd.cli.text import columns, compact, interval_cells, number, percent, say, say_json
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _FACTS_OF_KINDS = ("below", "above")
 @json_flag
 @with_client
 def show(client: "Client", name: str, of: str | None, level: float | None, at: "At", as_json: bool) -> None:
-    """Show the estimator NAME: its estimates, the next observation, and a plot.
+    """Show the estimator NAME: its estimates, the next observation, and a plot. Of a time series, its incidents too.
 
     \b
     bayesd show signup
@@ -41,10 +42,16 @@ def show(client: "Client", name: str, of: str | None, level: float | None, at: "
         return say_json(summary)
     rows = client.table(name, level=level, at=at)
     faded = f", total weight {number(summary['total_weight'])}" * (summary["total_weight"] != summary["n"])
+    if of:
+        pictures = [_density(client, name, of, at)]
+    elif "incidents" in summary:
+        pictures = series_sections(client, name, summary["incidents"])
+    else:
+        pictures = list(_plots(client, name, rows, at))
     sections = [
         [f"{name}: {summary['kind']}, n = {summary['n']:,}{faded}, updated {summary['updated_at'][:19]}Z"],
         _estimates(summary, rows),
-        *([_density(client, name, of, at)] if of else _plots(client, name, rows, at)),
+        *pictures,
         _facts(summary),
         [f"Note: {note}" for note in summary["notes"]],
     ]
