@@ -18,6 +18,7 @@ SUITES = {
     "protocols": ("protocols", "run"),
     "scale": ("scale", "run"),
     "scrape": ("scrape", "run"),
+    "series": ("series", "run"),
     "soak": ("scale", "run_soak"),
 }
 
