@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numpy.random import Generator
 
-from estimators.distributions.base import NEEDS_ONE, Ordered
+from estimators.distributions.base import NEEDS_ONE, Distribution, Ordered
+from estimators.distributions.positive import Beta
 from estimators.distributions.wilson import Wilson
 from estimators.numeric import Array, Numbers, plain
 from estimators.pacing import by_key
@@ -41,6 +43,14 @@ class Estimate:
         lower, upper = interval(level) if interval else (None, None)
         return mean if self.value is None else self.value, sd if self.sd is None else self.sd, lower, upper
 
+    def likeliest(self, most: int) -> "Estimate":
+        """Of many labels' shares, only the largest, so that nobody works out a million intervals to show twelve."""
+        shares, labels = self.distribution, self.labels
+        if labels is None or len(labels) <= most or self.value is not None or not isinstance(shares, Beta | Wilson):
+            return self
+        kept: Any = np.argsort(-shares.moments()[0], kind="stable")[:most]
+        return Estimate(shares.entry((kept,)), labels=[labels[index] for index in kept.tolist()])
+
     def to_fields(self, numbers: Sequence[Numbers]) -> dict[str, Any]:
         entries = map(plain, numbers)
         if self.labels is None:
@@ -49,6 +59,15 @@ class Estimate:
             field: None if entry is None else by_key(self.labels, entry)
             for field, entry in zip(FIELDS, entries, strict=True)
         }
+
+
+def predicted(distribution: Distribution, is_bounded: bool) -> Estimate:
+    """A prediction's mean, sd and interval. Unless it `is_bounded`, the interval is NaN."""
+    # Vectors' distributions have all that `Estimate.numbers` asks of one.
+    estimate = Estimate(cast(Ordered, distribution))
+    if not is_bounded:
+        estimate.interval = lambda _: (distribution.moments()[0] * np.nan,) * 2
+    return estimate
 
 
 def proportion(successes: Numbers, trials: float, labels: Sequence[str] | None = None) -> Estimate:

@@ -89,6 +89,29 @@ class Empirical(Ordered):
         return self._density.log_density(value)
 
 
+class NextValue(Empirical):
+    """The next value from the data's source, which is as likely to take any of the `size` + 1 ranks among the data.
+
+    So its interval and tail hold for data of any shape and size. Quantiles and the cdf stay the data's own.
+    """
+
+    def interval(self, level: float) -> tuple[Numbers, Numbers]:
+        """Between order statistics; NaN while even the whole range would be passed too often."""
+        rank = (1 - level) / 2 * (self.size + 1)
+        if rank < 1 - 1e-9:
+            return np.nan, np.nan
+        share = (np.floor(rank + 1e-9) - 0.5) / self.size
+        return self.quantile(share), self.quantile(1 - share)
+
+    def tail(self, value: Numbers) -> Numbers:
+        return rank_tail(self.size * self.cdf(value), self.size * self.at_least(value), self.size)
+
+
+def rank_tail(at_most: Numbers, at_least: Numbers, size: Numbers) -> Numbers:
+    """A value's two-sided p-value, from how many of `size` others are no greater than it, and no less."""
+    return np.minimum(2 * (np.minimum(at_most, at_least) + 1) / (size + 1), 1.0)
+
+
 def density_of_steps(steps: Ordered, bins: int, margin: float = 0.0) -> Ordered:
     """Steps have no density, so this stands in: bins whose edges are quantiles, closer in rank toward either end."""
     edges = np.unique(steps.quantile(np.clip(np.sin(np.linspace(0, np.pi / 2, bins + 1)) ** 2, margin, 1 - margin)))

@@ -10,7 +10,7 @@ from scipy import special
 
 from estimators.distributions.base import Distribution, Ordered
 from estimators.distributions.distances import Cloud
-from estimators.distributions.empirical import Empirical
+from estimators.distributions.empirical import Empirical, NextValue
 from estimators.distributions.weighted import mean_and_sd
 from estimators.numeric import LARGEST, Array, Numbers
 
@@ -63,7 +63,8 @@ class VectorNeighbours(Distribution):
         return mean_and_sd(self.around.values, self.around.shares)
 
     def interval(self, level: float) -> tuple[Numbers, Numbers]:
-        lower, upper = np.array([marginal.interval(level) for marginal in self.around.marginals]).T
+        following = (NextValue(each.values, each.shares, size=self.total) for each in self.around.marginals)
+        lower, upper = np.array([each.interval(level) for each in following]).T
         return lower, upper
 
     def entry(self, index: tuple[int, ...]) -> Ordered:
@@ -99,6 +100,10 @@ class Neighbours(Ordered, VectorNeighbours):
 
     def quantile(self, probability: Numbers) -> Numbers:
         return self.around.marginals[0].quantile(probability)
+
+    def interval(self, level: float) -> tuple[Numbers, Numbers]:
+        lower, upper = VectorNeighbours.interval(self, level)
+        return lower[0], upper[0]
 
     def moments(self) -> tuple[Numbers, Numbers]:
         return self.around.marginals[0].moments()

@@ -15,7 +15,7 @@ from estimators.inputs.fields import TIME, Features, Field, Number
 from estimators.inputs.observations import Observations
 from estimators.numeric import Array, everywhere
 from estimators.schema import Schema
-from estimators.state import Layout, StatisticType
+from estimators.state import AnyState, Layout, StatisticType
 
 
 class Capability(StrEnum):
@@ -71,6 +71,8 @@ class Kind(ABC, Generic[StatisticType]):
     """Whether it has a `response`, which predictions then include."""
     is_vectorised = False
     """Whether `predictive` also takes a statistic whose fields are arrays, so that a batch is scored at once."""
+    rows_to_bound = 0
+    """The rows that a prediction needs for an interval, where it takes its fit as exact and starts too narrow."""
     row_effort = 0.05
     """Roughly the microseconds that a narrow row of a batch takes."""
 
@@ -118,6 +120,10 @@ class Kind(ABC, Generic[StatisticType]):
 
     def predictive(self, statistic: StatisticType, extra: Any) -> Distribution | Undefined:
         return Undefined(f"{self.name} does not predict observations")
+
+    def can_bound(self, state: AnyState) -> bool:
+        """Whether there are `rows_to_bound`. Fading rows tell as much as twice their weight in equal ones."""
+        return min(state.n, 2 * state.weight) >= self.rows_to_bound
 
     def response(self, statistic: StatisticType, features: Array) -> Ordered | Undefined:
         """The posterior of a regression's mean response at `features`, without the noise of one observation."""

@@ -16,7 +16,7 @@ from estimators.inputs.fields import Labels
 from estimators.kinds.base import HEADROOM, Kind, require
 from estimators.numeric import Array, Numbers, everywhere, is_whole
 from estimators.schema import NonNegative, Schema
-from estimators.statistics.counts import MAX_LABELS, Counts, weighted
+from estimators.statistics.counts import Counts, weighted
 from estimators.statistics.moments import Moments, VectorMoments
 from estimators.statistics.tally import Tally
 
@@ -111,7 +111,7 @@ class OnCounts(Kind[Counts]):
         return statistic.remove(weighted(value, weight))
 
     def has_room(self, statistic: Counts) -> bool:
-        return len(statistic) + HEADROOM <= MAX_LABELS
+        return statistic.room() >= HEADROOM
 
 
 def require_count(count: Numbers, field: str = "value") -> None:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from estimators.distributions.base import Distribution, Ordered, Undefined
 from estimators.errors import BadRow, TooMuchWork, Unanswerable
+from estimators.estimate import predicted
 from estimators.inputs.adapters import unix_time
 from estimators.inputs.fields import TIME, Features, Vector
 from estimators.inputs.layouts import with_size
@@ -17,7 +18,7 @@ from estimators.kinds.base import Capability
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
 from estimators.pacing import checkpoint
-from estimators.queries.summary import DEFAULT_LEVEL
+from estimators.queries.summary import DEFAULT_LEVEL, why_unbounded
 from estimators.schema import Probability, Schema
 
 MAX_QUESTIONS = 10_000
@@ -87,18 +88,18 @@ def predict(model: Model, state: AnyState, questions: Sequence[Question]) -> lis
         # These predictives cost little to make or keep, so too much work is refused before any of it is done.
         asked = list(asked)
     answers: list[dict[str, Any]] = []
-    budget = MAX_NUMBERS
+    budget, unbounded = MAX_NUMBERS, why_unbounded(model.kind, state)
     for question, distribution, is_new, value in asked:
         checkpoint()
         if is_new:
-            described = _describe(distribution, question)
+            described = _describe(distribution, question, unbounded)
             if model.kind.is_regression:
                 described["response"] = _response(model, state, question)
             size = _count_numbers(described)
         budget -= size
         if budget < 0 < len(answers):
             raise TooMuchWork(f"the replies would hold over {MAX_NUMBERS:,} numbers; ask fewer questions at once")
-        answers.append(described if value is None else _at_value(described, distribution, value))
+        answers.append(described if value is None else _at_value(described, distribution, value, not unbounded))
     return answers
 
 
@@ -156,8 +157,8 @@ def _read_value(model: Model, state: AnyState, cell: Any) -> Any:
     return None if isinstance(value, np.ndarray) and np.isnan(value).all() else value
 
 
-def _spread(distribution: Distribution, level: float) -> dict[str, Any]:
-    numbers = (*distribution.moments(), *distribution.interval(level))
+def _spread(distribution: Distribution, level: float, is_bounded: bool = True) -> dict[str, Any]:
+    numbers = predicted(distribution, is_bounded).numbers(level)
     return dict(zip(("mean", "sd", "lower", "upper"), map(plain, numbers), strict=True))
 
 
@@ -166,7 +167,7 @@ def _response(model: Model, state: AnyState, question: Question) -> dict[str, An
     return None if isinstance(response, Undefined) else _spread(response, question.level)
 
 
-def _describe(distribution: Distribution | Undefined, question: Question) -> dict[str, Any]:
+def _describe(distribution: Distribution | Undefined, question: Question, unbounded: str | None) -> dict[str, Any]:
     asked = question.quantiles
     if isinstance(distribution, Undefined):
         quantiles = {} if asked is None else {"quantiles": [None] * len(asked)}
@@ -174,11 +175,16 @@ def _describe(distribution: Distribution | Undefined, question: Question) -> dic
         return {**nothing, "level": question.level, **quantiles, "notes": [distribution.reason]}
     answer = {
         "distribution": plain(distribution.describe()),
-        **_spread(distribution, question.level),
+        **_spread(distribution, question.level, not unbounded),
         "level": question.level,
         "notes": [],
         **plain(distribution.details(None)),
     }
+    if answer["mean"] is not None and None in np.ravel(answer["lower"]):
+        answer["notes"] = [
+            unbounded or "there are too few rows so far to bound a prediction at this level",
+            *answer["notes"],
+        ]
     if answer["sd"] is None and answer["lower"] is not None and not answer["notes"]:
         lacking = "mean or sd" if answer["mean"] is None else "sd"
         answer["notes"] = [f"with the data so far the prediction's tails are too heavy for a finite {lacking}"]
@@ -189,13 +195,15 @@ def _describe(distribution: Distribution | Undefined, question: Question) -> dic
     return answer
 
 
-def _at_value(described: dict[str, Any], distribution: Distribution | Undefined, value: Any) -> dict[str, Any]:
+def _at_value(
+    described: dict[str, Any], distribution: Distribution | Undefined, value: Any, is_bounded: bool
+) -> dict[str, Any]:
     if isinstance(distribution, Undefined):
         return described | dict.fromkeys(("density", "log_density", "cdf", "tail"))
     answer = dict(described)
     if isinstance(value, np.ndarray) and np.isnan(value).any():
         conditional, distribution = distribution.given(value)
-        answer |= _spread(conditional, answer["level"])
+        answer |= _spread(conditional, answer["level"], is_bounded)
         value = value[~np.isnan(value)]
         if None in answer["mean"]:
             answer["notes"] = ["given these entries, the others have no finite mean"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from estimators.distributions.base import Distribution, Undefined
 from estimators.errors import Unanswerable
-from estimators.estimate import FIELDS
+from estimators.estimate import FIELDS, predicted
 from estimators.inputs.fields import Features, Number
 from estimators.inputs.identifiers import Identifier
 from estimators.kinds.base import Capability, Kind
@@ -50,7 +50,7 @@ def summarise(model: Model, state: AnyState, level: float = DEFAULT_LEVEL) -> di
         **plain(kind.details(statistic)),
         **(plain(kind.feature_details(statistic, state.layout.feature_names())) if state.layout.width else {}),
         "posterior": None if posterior is None else {"family": kind.posterior_family, **plain(posterior)},
-        "predictive": _band(predictive, level, notes) if predictive else None,
+        "predictive": _band(kind, state, predictive, level, notes) if predictive else None,
         "last": _last(model, state),
         "notes": notes,
     }
@@ -77,12 +77,22 @@ def plain_predictive(kind: Kind[Any], statistic: Any) -> Distribution | Undefine
     return kind.predictive(statistic, _default_extra(kind))
 
 
-def _band(predictive: Distribution | Undefined, level: float, notes: list[str]) -> dict[str, Any]:
+def why_unbounded(kind: Kind[Any], state: AnyState) -> str | None:
+    if kind.can_bound(state):
+        return None
+    return (
+        f"a fit to under {kind.rows_to_bound} rows is too sure of itself, so it has no interval and `tail` is too small"
+    )
+
+
+def _band(
+    kind: Kind[Any], state: AnyState, predictive: Distribution | Undefined, level: float, notes: list[str]
+) -> dict[str, Any]:
     if isinstance(predictive, Undefined):
         notes.append(f"predictive: {predictive.reason}")
         return dict.fromkeys(FIELDS)
-    numbers = (*predictive.moments(), *predictive.interval(level))
-    if note := _why_undefined(numbers):
+    numbers = predicted(predictive, kind.can_bound(state)).numbers(level)
+    if note := why_unbounded(kind, state) or _why_undefined(numbers):
         notes.append(f"predictive: {note}")
     return dict(zip(FIELDS, map(plain, numbers), strict=True))
 

@@ -9,7 +9,7 @@ import numpy as np
 from estimators.distributions.base import Ordered, Undefined
 from estimators.distributions.positive import Beta, Gamma, InverseGamma
 from estimators.distributions.real import Gaussian, StudentT
-from estimators.estimate import Estimate
+from estimators.estimate import Estimate, predicted
 from estimators.last_row import last_prediction, tail_under
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
@@ -35,7 +35,8 @@ def rows_of_each(
                 stacks[type(estimate.distribution)].append((rows, len(rows), parameters))
                 rows.append((name, None, None, None, None))
             else:
-                alone = {"estimates": {name: estimate.to_fields(estimate.numbers(level))}, "predictive": None}
+                shown = estimate.likeliest(most)
+                alone = {"estimates": {name: shown.to_fields(shown.numbers(level))}, "predictive": None}
                 rows += flatten(alone, most, large_matrices=large_matrices)
     for family, stack in stacks.items():
         numbers = Estimate(_stacked(family, [each for _, _, each in stack])).numbers(level)
@@ -68,7 +69,9 @@ def _quantities(model: Model, state: AnyState) -> dict[str, Estimate]:
     following: Any = plain_predictive(kind, state.statistic)
     if following is None:
         return estimates
-    return estimates | {"predictive": Estimate(None if isinstance(following, Undefined) else following)}
+    return estimates | {
+        "predictive": Estimate() if isinstance(following, Undefined) else predicted(following, kind.can_bound(state))
+    }
 
 
 def _stackable(estimate: Estimate) -> list[float] | None:

@@ -45,18 +45,25 @@ class Counts(Statistic, frozen=True):
         labels = in_order(scaled)
         return labels, np.fromiter(map(scaled.__getitem__, paced(labels)), float, len(labels)) * self.scale
 
+    def room(self) -> int:
+        """How many more labels it can hold."""
+        return MAX_LABELS - self.scaled.size
+
     def count(self, label: str) -> float:
         return self.scaled.get(label) * self.scale
 
     def add(self, counts: Mapping[str, float]) -> "Counts":
         held, scale = self.scaled.get, self.scale
+        # Checked first, since a batch that is refused is halved and tried again, and each try would copy pages.
+        if (
+            len(counts) > self.room()
+            and sum(count > 0 and not held(label) for label, count in counts.items()) > self.room()
+        ):
+            raise BadRow("value", f"would be one label too many: an estimator holds up to {MAX_LABELS:,}")
         changes = {label: held(label) + count / scale for label, count in counts.items()}
         if changes and max(changes.values()) * scale > 1e250:
             raise BadRow("value", "is too large: with its weight, the counts would overflow")
-        scaled = self.scaled.updated(changes)
-        if scaled.size > MAX_LABELS:
-            raise BadRow("value", f"would be one label too many: an estimator holds up to {MAX_LABELS:,}")
-        return Counts(scale, scaled)
+        return Counts(scale, self.scaled.updated(changes))
 
     def add_many(self, outcomes: Sequence[Outcome], weights: Array) -> "Counts":
         if weights.min() == weights.max() and dict not in types_of(outcomes):

@@ -49,6 +49,7 @@ class RobbinsMonroML(Kind[Path]):
     use = "a mean by stochastic approximation, with step sizes of my own"
     example: ClassVar = {"spec": {"params": {"family": "poisson"}}, "observations": {"values": [2, 5, 3, 1, 4, 3]}}
     statistic = Path
+    rows_to_bound = 25
     prior: Nothing
     params: Params
     capabilities = frozenset([Capability.PREDICT])

@@ -70,6 +70,7 @@ class GaussianMixture(OnSample):
 
     def __init__(self, prior: Any, params: Params) -> None:
         super().__init__(prior, params)
+        self.rows_to_bound = 20 * params.components
         if params.capacity < 4 * params.components:
             raise BadSpecification(f"params.capacity: {params.components} components need {4 * params.components} rows")
 

@@ -50,6 +50,7 @@ class KernelDensity(OnSample):
         "observations": {"values": [3.6, 1.8, 3.3, 2.3, 4.5, 2.9, 4.7, 3.6, 1.9, 4.4, 1.8, 3.9, 4.2, 1.7, 4.7, 2.2]}
     }
     params: Params
+    rows_to_bound = 20
 
     def __init__(self, prior: Any, params: Params) -> None:
         super().__init__(prior, params)

@@ -41,6 +41,7 @@ class KnnDensity(OnSample):
         },
     }
     params: Params
+    rows_to_bound = 2
 
     def __init__(self, prior: Any, params: Params) -> None:
         super().__init__(prior, params)

@@ -5,8 +5,7 @@ from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, Distribution, Undefined
 from estimators.distributions.bucketed import QuantileOfBuckets, at_edges, spread_evenly
-from estimators.distributions.empirical import Empirical, QuantileOfSource
-from estimators.distributions.real import PointMass
+from estimators.distributions.empirical import Empirical, NextValue, QuantileOfSource
 from estimators.estimate import Estimate
 from estimators.kinds.base import Kind, Nothing
 from estimators.kinds.sampled import NO_RETRACTION
@@ -35,8 +34,8 @@ class Quantiles(Kind[Digest]):
 
     The first 4,095 rows are kept exactly; later a t-digest pools neighbouring values, least of all in the tails, and
     common values stay exact. Intervals come from order statistics, and a bound is null until there are enough rows
-    beyond it. The prediction is the data's own distribution, so `tail` is 0 for a new record. Dunning and Ertl,
-    *Computing extremely accurate quantiles using t-digests*.
+    beyond it. A prediction's interval and `tail` go by rank, so a 95% interval needs 39 rows, and a new record after n
+    rows has a tail of 2 / (n + 1). Dunning and Ertl, *Computing extremely accurate quantiles using t-digests*.
     """
 
     name = "quantiles"
@@ -83,7 +82,7 @@ class Quantiles(Kind[Digest]):
     def predictive(self, statistic: Digest, extra: None) -> Distribution | Undefined:
         if (data := _empirical(statistic)) is None:
             return Undefined(NEEDS_ONE)
-        return data if len(data.values) > 1 else PointMass(data.values[0])
+        return NextValue(data.values, data.shares, data.is_exact, data.size)
 
     def notes(self, statistic: Digest) -> list[str]:
         if statistic.buckets.floats:

@@ -20,7 +20,6 @@ _NO_DIRECTION = 1e-12
 """A resultant shorter than this is rounding error."""
 _NO_SPREAD = 1e-140
 """Below this shortfall the concentration's square would overflow."""
-_FEW = 20
 
 
 class Params(Schema):
@@ -56,6 +55,7 @@ class VonMisesAngles(Kind[Resultant]):
     statistic = Resultant
     prior: Nothing
     params: Params
+    rows_to_bound = 20
     row_effort = 0.1
 
     def _radians(self, angle: Numbers) -> Numbers:
@@ -111,12 +111,6 @@ class VonMisesAngles(Kind[Resultant]):
         if statistic.length < _NO_DIRECTION:
             return VonMises(0.0, period, 0.0)
         return VonMises(direction, period, fit_concentration(statistic.length, statistic.shortfall))
-
-    def notes(self, statistic: Resultant) -> list[str]:
-        few = 1 < statistic.weight < _FEW
-        return (
-            [f"predictive: takes the fit as exact, so with under {_FEW} observations it is too narrow"] if few else []
-        )
 
     def effort(self, statistic: Resultant) -> float:
         return 1000.0

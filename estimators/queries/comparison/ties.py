@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from estimators.distributions.base import Ordered
-from estimators.distributions.empirical import QuantileOfSource
+from estimators.distributions.empirical import Empirical, QuantileOfSource
 from estimators.distributions.real import PointMass, StudentT, student_t
 from estimators.distributions.transformed import ScaledInverseChi
 from estimators.model import AnyState, Model
@@ -46,6 +46,8 @@ def is_tied(arm: Ordered, model: Model, state: AnyState, of_rows: bool) -> bool:
     if isinstance(arm, QuantileOfSource):
         # The median of varied counts may well be certain, and then its posterior is right.
         return bool(arm.data.quantile(0.0) == arm.data.quantile(1.0))
+    if isinstance(arm, Empirical):
+        return len(arm.values) == 1
     if isinstance(arm, StudentT) and arm.scale * _narrowing(state.weight, of_rows) <= _ROUNDING * abs(arm.location):
         return True
     return isinstance(arm, PointMass) or _fits_exactly(model, state)

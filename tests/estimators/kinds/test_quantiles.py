@@ -31,7 +31,7 @@ def test_counts_stay_whole_numbers_with_their_exact_shares():
     found = fed(visits)
     assert found["quantiles"] == np.quantile(visits, LEVELS, method="inverted_cdf").tolist()
     assert found.predict(0)["cdf"] == pytest.approx(np.mean(visits == 0))
-    assert found.predict(10)["tail"] == pytest.approx(2 * np.mean(visits >= 10))
+    assert found.predict(10)["tail"] == pytest.approx(2 * (np.sum(visits >= 10) + 1) / (len(visits) + 1))
 
 
 @pytest.mark.parametrize("shape", ["lognormal", "gaps"])
