@@ -89,11 +89,18 @@ class Empirical(Ordered):
         return self._density.log_density(value)
 
 
+@dataclass(eq=False)
 class NextValue(Empirical):
     """The next value from the data's source, which is as likely to take any of the `size` + 1 ranks among the data.
 
     So its interval and tail hold for data of any shape and size. Quantiles and the cdf stay the data's own.
     """
+
+    dense_as: Empirical | None = None
+    """All but the same data, whose density serves for this one's."""
+
+    def log_density(self, value: Numbers) -> Numbers:
+        return self.dense_as.log_density(value) if self.dense_as else super().log_density(value)
 
     def interval(self, level: float) -> tuple[Numbers, Numbers]:
         """Between order statistics; NaN while even the whole range would be passed too often."""

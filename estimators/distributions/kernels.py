@@ -23,10 +23,13 @@ def reference_count(points: int, size: int) -> int:
     return int(np.clip(2**23 / points / (1 + size / 4), 1024, 4096)) & -2
 
 
+@dataclass(eq=False)
 class Kernels(Blend):
     """`centres` are in order, and `scales` is the one bandwidth."""
 
     family = "kernel_density"
+    ranked_as: "Kernels | None" = None
+    """All but the same density, whose ranks serve for this one."""
 
     def parameters(self) -> dict[str, Any]:
         return {"kernel": self.shape.name, "bandwidth": self.scales, "points": len(self.weights)}
@@ -34,8 +37,13 @@ class Kernels(Blend):
     def details(self, value: Any) -> dict[str, Any]:
         return {}
 
+    def tail_at_density(self, log_density: Array) -> Numbers:
+        return self._ranks.tail(log_density)
+
     @cached_property
     def _ranks(self) -> SmoothRanks | SteppedRanks:
+        if self.ranked_as:
+            return self.ranked_as._ranks
         # In bandwidths. Closing the gaps that no kernel reaches across changes no density, and bounds the grid.
         places = np.append(0.0, np.minimum(np.diff(self.centres) / self.scales, 2 * _REACH).cumsum())
         ranks, (heights, widths) = (
@@ -98,6 +106,10 @@ class VectorKernels(VectorBlend):
         terms *= -0.5
         terms += self._log_heights
         return terms
+
+    def tail_at_density(self, log_density: Array) -> Numbers:
+        """Where every entry varies."""
+        return self._rank(log_density)
 
     def _rank(self, log_heights: Array) -> Numbers:
         if (other := self.ranked_as) is None:

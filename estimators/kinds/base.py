@@ -121,6 +121,13 @@ class Kind(ABC, Generic[StatisticType]):
     def predictive(self, statistic: StatisticType, extra: Any) -> Distribution | Undefined:
         return Undefined(f"{self.name} does not predict observations")
 
+    def score_ahead(self, statistic: StatisticType, values: Array) -> tuple[Array, Array] | None:
+        """The tails and log densities of the first few of these coming rows, where they can share work.
+
+        The rows have weight 1 and nothing fades. Each score is what `predictive` would give just before that row.
+        """
+        return None
+
     def can_bound(self, state: AnyState) -> bool:
         """Whether there are `rows_to_bound`. Fading rows tell as much as twice their weight in equal ones."""
         return min(state.n, 2 * state.weight) >= self.rows_to_bound

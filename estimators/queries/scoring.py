@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 
 from estimators.distributions.base import Undefined
 from estimators.errors import BadRow, TooMuchWork, Unanswerable
+from estimators.forgetting import Forgetting
 from estimators.inputs.observations import Observations
 from estimators.kinds.base import Capability, Kind, Score, SeriesKind
 from estimators.model import AnyState, Model
@@ -21,6 +22,7 @@ MAX_SECONDS = 60.0
 """Of CPU time, to score one call's rows."""
 _SECONDS_TO_JUDGE_BY = 1.0
 _BLOCK = 1024
+_RUN = 128
 _TOO_FEW_TO_VECTORISE = 4
 
 
@@ -44,6 +46,9 @@ class _Scorer:
         self.model, self.rows = model, rows
         self.scores: dict[int, Score] = {}
         self.waiting: list[tuple[int, Any, float, Any]] = []
+        self.is_plain = type(model.forgetting) is Forgetting and type(model.kind).score_ahead is not Kind.score_ahead
+        """Whether the rows so far suit `Kind.score_ahead`."""
+        self.block = _RUN if self.is_plain else _BLOCK
         self.started = thread_time()
 
     def step(self, state: AnyState, layout: Layout, position: int, *row: Any) -> AnyState:
@@ -53,7 +58,8 @@ class _Scorer:
         following = self.model.step(state, layout, position, value, extra, weight, time, replaced)
         if value is not None:
             self.waiting.append((position, self.model.forgetting.predicting(state, time), value, extra))
-            if len(self.waiting) == _BLOCK or not _is_vectorised(self.model.kind, following):
+            self.is_plain &= weight == 1 and replaced is None
+            if len(self.waiting) == self.block or not (self.is_plain or _is_vectorised(self.model.kind, following)):
                 self.flush()
                 self._check_pace()
         return following
@@ -71,7 +77,13 @@ class _Scorer:
         return state
 
     def flush(self) -> None:
-        _score_at_once(self.model.kind, self.waiting, self.scores)
+        kind = self.model.kind
+        if self.is_plain:
+            _score_in_runs(kind, self.waiting, self.scores)
+        elif kind.is_vectorised:
+            _score_at_once(kind, self.waiting, self.scores)
+        else:
+            self.scores.update({position: _score(kind, *row) for position, *row in self.waiting})
         self.waiting = []
 
     def _check_pace(self) -> None:
@@ -107,6 +119,18 @@ def _score(kind: Kind[Any], statistic: Any, value: Any, extra: Any) -> Score:
     if isinstance(predictive, Undefined):
         return UNSCORED
     return {"tail": plain(predictive.tail(value)), "log_density": plain(predictive.log_density(value))}
+
+
+def _score_in_runs(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], scores: dict[int, Score]) -> None:
+    values, start = np.array([value for _, _, value, _ in rows]), 0
+    while start < len(rows):
+        position, statistic, value, extra = rows[start]
+        found = kind.score_ahead(statistic, values[start:]) if len(rows) - start > 1 else None
+        if found is None:
+            scores[position], start = _score(kind, statistic, value, extra), start + 1
+            continue
+        for tail, log_density in zip(*map(plain, found), strict=True):
+            scores[rows[start][0]], start = {"tail": tail, "log_density": log_density}, start + 1
 
 
 def _score_at_once(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], scores: dict[int, Score]) -> None:

@@ -41,7 +41,8 @@ def _overlaid(table: Array, newer: Array) -> Array:
     kept = table[:, ~_found(newer, table[0])[1]]
     joined = np.concatenate([kept, newer], axis=1)
     # The stable sort merges two sorted runs in one pass.
-    return joined.take(joined[0].argsort(kind="stable"), axis=1)
+    merged: Array = joined.take(joined[0].argsort(kind="stable"), axis=1)
+    return merged
 
 
 def _moments_of(totals: Array) -> Moments:

@@ -184,7 +184,7 @@ def test_random_scaling_covers_the_root():
     ],
 )
 def test_robbins_monro_ml_is_the_fitted_family(family, values, reference):
-    assert_predicts(Estimator("robbins_monro_ml", params={"family": family}).update_many(values), reference, 1)
+    assert_predicts(Estimator("robbins_monro_ml", params={"family": family}).update_many([*values] * 9), reference, 1)
 
 
 CONTINUOUS = [

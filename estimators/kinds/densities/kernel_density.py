@@ -4,13 +4,13 @@ import numpy as np
 from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, NEEDS_TWO, Distribution, Undefined
-from estimators.distributions.blend import BOX, GAUSSIAN
+from estimators.distributions.blend import BOX, GAUSSIAN, log_sum
 from estimators.distributions.kernels import Kernels, VectorKernels
 from estimators.distributions.real import PointMass
 from estimators.distributions.weighted import mean_and_sd
 from estimators.estimate import Estimate
 from estimators.fits.cache import ARRANGEMENTS, FITS, fingerprint, floats_in, points_of
-from estimators.fits.leading import leading_of
+from estimators.fits.leading import STEPS, leading_of, steady_rows
 from estimators.fits.spread import medians_and_spreads
 from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent
@@ -40,8 +40,8 @@ class KernelDensity(OnSample):
     """A smooth density of numbers or vectors, with no assumption about its shape.
 
     It is exact up to `capacity` points. The automatic bandwidth is Silverman's rule for each entry, on the lesser of
-    the standard deviation and what the quartiles imply; it blurs narrow modes that lie far apart. Bishop, section
-    2.5.1.
+    the standard deviation and what the quartiles imply; it is renewed whenever the rows have grown by up to 6%, and it
+    blurs narrow modes that lie far apart. Bishop, section 2.5.1.
     """
 
     name = "kernel_density"
@@ -64,6 +64,8 @@ class KernelDensity(OnSample):
             return np.zeros(max(sample.width, 1)) + self.params.bandwidth
         if sample.weight <= 1 + 1e-9:
             return Undefined(NEEDS_TWO)
+        if leading := self._leading(sample):
+            return leading[0]
         points = points_of(sample)
         size = points.effective_size(sample.weight)
         if sample.count > sample.capacity:
@@ -91,31 +93,54 @@ class KernelDensity(OnSample):
             return bandwidths
 
         def arrange() -> Distribution:
-            points = points_of(statistic)
-            if statistic.of_vectors:
-                ranked_as = self._leading(statistic, bandwidths)
-                return VectorKernels(points.shares, points.values, bandwidths, self.shape, ranked_as)
-            if not bandwidths[0]:
-                return PointMass(points.values[0, 0])
-            order = points.values[:, 0].argsort()
-            return Kernels(points.shares[order], points.values[order, 0], bandwidths[0], self.shape)
+            points, leading = points_of(statistic), self._leading(statistic)
+            ranked_as = leading and leading[1]
+            found: Distribution = self._kernels(statistic, points.values, points.shares, bandwidths, ranked_as)
+            return found
 
         key = self.shape.name, bandwidths.tobytes(), fingerprint(statistic)
         floats = 4 * floats_in(statistic) + (20 * statistic.held if not statistic.of_vectors else 0) + 10_000
         return ARRANGEMENTS.get(key, floats, arrange)
 
-    def _leading(self, sample: Sample, bandwidths: Array) -> VectorKernels | None:
-        """The density without the last few rows, where that is all but the same.
+    def _kernels(self, sample: Sample, values: Array, shares: Array, bandwidths: Array, ranked_as: Any = None) -> Any:
+        if sample.of_vectors:
+            return VectorKernels(shares, values, bandwidths, self.shape, ranked_as)
+        if not bandwidths[0]:
+            return PointMass(values[0, 0])
+        order = values[:, 0].argsort()
+        # Stacks of boxes must tie exactly, so those are ranked afresh.
+        ranked_as = ranked_as if self.shape is GAUSSIAN else None
+        return Kernels(shares[order], values[order, 0], bandwidths[0], self.shape, ranked_as)
+
+    def _leading(self, sample: Sample) -> tuple[Array, Kernels | VectorKernels] | None:
+        """The bandwidths and the density without the last few rows, where that is all but the same.
 
         Ranking densities takes thousands of times as long as finding one, so a run of rows shares this one's ranks.
         """
-        if (rows := leading_of(sample, 64)) is None:
+        steps = 4 * STEPS if self.shape is BOX else STEPS
+        if (rows := leading_of(sample, steps)) is None or (size := _rounded(sample.weight * rows.kept, 32)) < 2:
             return None
-        size = _rounded(sample.weight * rows.kept, 32)
 
-        def arrange() -> VectorKernels:
-            own = bandwidths if self.params.bandwidth else self._silverman(*_spreads(rows.values, rows.shares), size)
-            return VectorKernels(rows.shares, rows.values, own, self.shape)
+        def arrange() -> tuple[Array, Kernels | VectorKernels] | None:
+            given = self.params.bandwidth
+            own = (
+                np.zeros(sample.width) + given if given else self._silverman(*_spreads(rows.values, rows.shares), size)
+            )
+            return (own, self._kernels(sample, rows.values, rows.shares, own)) if own.all() else None
 
-        leading = ARRANGEMENTS.get((repr(self.params), size, rows.key), 4 * floats_in(sample) + 10_000, arrange)
-        return leading if np.allclose(leading.bandwidths, bandwidths, 0.05, 0.0) else None
+        key = repr(self.params), sample.of_vectors, size, rows.key
+        return ARRANGEMENTS.get(key, 4 * floats_in(sample) + 10_000, arrange)
+
+    def score_ahead(self, statistic: Sample, values: Array) -> tuple[Array, Array] | None:
+        values = values[: steady_rows(statistic)]
+        if not len(values) or self.shape is BOX or not (leading := self._leading(statistic)):
+            return None
+        bandwidths, density = leading
+        # To the leading rows' kernels, each row adds those of the later rows that come before it.
+        held, rows = len(density.weights), values.reshape(len(values), -1)
+        later = np.concatenate([points_of(statistic).values[held:], rows])
+        terms = (self.shape.log_density((rows[:, None] - later) / bandwidths) - np.log(bandwidths)).sum(axis=-1)
+        earlier = np.arange(len(later) - len(rows), len(later))
+        terms[np.arange(len(later)) >= earlier[:, None]] = -np.inf
+        logs = np.logaddexp(density.log_density(values) + np.log(held), log_sum(terms)) - np.log(held + earlier)
+        return density.tail_at_density(logs), logs

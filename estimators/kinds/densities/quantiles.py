@@ -5,8 +5,9 @@ from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, Distribution, Undefined
 from estimators.distributions.bucketed import QuantileOfBuckets, at_edges, spread_evenly
-from estimators.distributions.empirical import Empirical, NextValue, QuantileOfSource
+from estimators.distributions.empirical import Empirical, NextValue, QuantileOfSource, rank_tail
 from estimators.estimate import Estimate
+from estimators.fits.leading import stride
 from estimators.kinds.base import Kind, Nothing
 from estimators.kinds.sampled import NO_RETRACTION
 from estimators.numeric import Array, Numbers
@@ -14,6 +15,7 @@ from estimators.schema import Probability, Schema
 from estimators.statistics.digest import Digest
 
 MAX_PROBABILITIES = 100
+_DENSITY_STEPS = 8
 
 
 class Params(Schema):
@@ -27,6 +29,22 @@ def _empirical(digest: Digest) -> Empirical | None:
     values, weights, is_exact = digest.in_order()
     total = float(weights.sum())
     return Empirical(values, weights / total, is_exact, total) if total else None
+
+
+def _plain_rows(digest: Digest) -> Array:
+    """The values in the order they came, while all are held exactly and weigh 1. Otherwise none."""
+    values, weights = digest.recent.rows(2).T
+    is_plain = digest.scale == 1 and not digest.clusters.floats and not digest.buckets.floats and (weights == 1).all()
+    return values if is_plain else np.zeros(0)
+
+
+def _leading(rows: Array) -> Empirical | None:
+    """The rows without the last few, but with their whole range. A run of scores shares its rough density."""
+    if len(rows) < 2 * _DENSITY_STEPS:
+        return None
+    count = max(len(rows) & -stride(len(rows), _DENSITY_STEPS), int(rows.argmin()) + 1, int(rows.argmax()) + 1)
+    values, weights = np.unique(rows[:count], return_counts=True)
+    return Empirical(values, weights / count, size=count)
 
 
 class Quantiles(Kind[Digest]):
@@ -82,7 +100,19 @@ class Quantiles(Kind[Digest]):
     def predictive(self, statistic: Digest, extra: None) -> Distribution | Undefined:
         if (data := _empirical(statistic)) is None:
             return Undefined(NEEDS_ONE)
-        return NextValue(data.values, data.shares, data.is_exact, data.size)
+        return NextValue(data.values, data.shares, data.is_exact, data.size, _leading(_plain_rows(statistic)))
+
+    def score_ahead(self, statistic: Digest, values: Array) -> tuple[Array, Array] | None:
+        rows = _plain_rows(statistic)
+        if (leading := _leading(rows)) is None:
+            return None
+        # The leading rows change after a record, and at the end of their stride.
+        step, records = stride(len(rows), _DENSITY_STEPS), (values < leading.values[0]) | (values > leading.values[-1])
+        values = values[: min(step - len(rows) % step, np.append(records, True).argmax() + 1)]
+        rows, is_earlier = np.sort(rows), np.tri(len(values), k=-1, dtype=bool)
+        at_most = rows.searchsorted(values, "right") + (is_earlier & (values <= values[:, None])).sum(axis=1)
+        at_least = len(rows) - rows.searchsorted(values) + (is_earlier & (values >= values[:, None])).sum(axis=1)
+        return rank_tail(at_most, at_least, len(rows) + np.arange(len(values))), leading.log_density(values)
 
     def notes(self, statistic: Digest) -> list[str]:
         if statistic.buckets.floats:

@@ -10,6 +10,7 @@ from estimators.distributions.real import PointMass, student_t
 from estimators.errors import BadRow
 from estimators.estimate import Estimate
 from estimators.fits.cache import FITS, fingerprint, points_of
+from estimators.fits.leading import STEPS, leading_of, steady_rows
 from estimators.fits.student_t import Collapse, StudentFit, fit_student_t
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent
 from estimators.numeric import LARGEST, Array
@@ -29,7 +30,7 @@ class StudentT(OnSample):
 
     A Student-t with fixed `dof` is fitted by EM to a bounded sample. The intervals hold for large samples whatever the
     data's true shape. For vectors, of up to 32 entries, `scale` is each entry's own and `shape` is the whole matrix.
-    Bishop, section 2.3.7.
+    Predictions come from a fit that is renewed whenever the rows have grown by up to 6%. Bishop, section 2.3.7.
     """
 
     name = "student_t"
@@ -79,7 +80,23 @@ class StudentT(OnSample):
         return found
 
     def predictive(self, statistic: Sample, extra: None) -> Distribution | Undefined:
-        fit, size = self._fit(statistic)
+        return self._from_leading(statistic) or self._predictive(statistic, *self._fit(statistic))
+
+    def score_ahead(self, statistic: Sample, values: Array) -> tuple[Array, Array] | None:
+        predictive, values = self._from_leading(statistic), values[: steady_rows(statistic)]
+        return None if predictive is None else (predictive.tail(values), predictive.log_density(values))
+
+    def _from_leading(self, sample: Sample) -> Distribution | None:
+        if not steady_rows(sample) or not (rows := leading_of(sample, STEPS)) or len(rows.values) <= 2 * sample.width:
+            return None
+        dof, floats = self.params.dof, sample.width * (sample.width + 4)
+        fit = FITS.get((self.name, dof, rows.key), floats, lambda: fit_student_t(rows.values, rows.shares, dof))
+        found = self._predictive(sample, fit, len(rows.values))
+        return found if isinstance(found, Distribution) and isinstance(fit, StudentFit) and fit.scales.all() else None
+
+    def _predictive(
+        self, statistic: Sample, fit: StudentFit | Collapse | Undefined, size: float
+    ) -> Distribution | Undefined:
         if not isinstance(fit, StudentFit):
             return fit if isinstance(fit, Undefined) else Undefined(_COLLAPSED)
         # Widened for the fit's own error, as the prediction from a Gaussian's fit is.

@@ -232,7 +232,7 @@ def test_constant_data_gives_a_point_mass(name):
     estimator = small(name).update_many([0.1] * 5000)
     at, beside = estimator.predict(0.1), estimator.predict(0.09)
     assert (at["mean"], at["sd"], at["density"], at["cdf"], at["tail"]) == (0.1, 0, None, 1, 1)
-    assert (beside["cdf"], beside["tail"]) == (0, 0)
+    assert (beside["cdf"], beside["tail"]) == (0, 2 / 5001 if name == "quantiles" else 0)
 
 
 @pytest.mark.parametrize(
