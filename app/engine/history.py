@@ -238,5 +238,5 @@ def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
 
 
 def is_affordable(model: Model, state: AnyState, previous_n: int) -> bool:
-    """Inside a batch, costly summaries are made only each time that the data has doubled."""
-    return state.n >= 2 * previous_n or model.effort(state) <= 20 * _CHEAP_EFFORT
+    """Inside a batch, costly summaries are made only each time that the data has doubled, and the dearest never."""
+    return model.effort(state) <= (1000 if state.n >= 2 * previous_n else 20) * _CHEAP_EFFORT

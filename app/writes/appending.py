@@ -29,7 +29,7 @@ _MOST_ROWS = SHORTEST_LOG // 3
 _ROWS_PER_STEP = 5000
 _NEARLY_FULL = 8
 """Logs with room for fewer rows join the checkpoint of one that is full, so that most scrapes need none."""
-_has_logged_fields = defaults_but_for(Rows([]), "value", "x", "trials", "exposure", "time")
+_has_logged_fields = defaults_but_for(Rows([]), "value", "x", "trials", "exposure", "unit", "time")
 _has_logged_columns = defaults_but_for(Batch(Rows([])), "rows", "event_ids", "positions")
 _has_logged_options = defaults_but_for(DEFAULT_OPTIONS, *NEUTRAL_OPTIONS, "key", "fingerprint", "by_time")
 

@@ -36,6 +36,21 @@ def medians_and_spreads(values: Array, shares: Array) -> tuple[Array, Array]:
     return medians, spreads
 
 
+def running_spreads(values: Array, counts: Array) -> tuple[Array, Array]:
+    """For each count, the sd and the robust spread of so many first rows of weight 1. Tied quartiles give 0."""
+    gaps, sizes, last = values - values[: int(counts[0])].mean(axis=0), counts[:, None], counts.astype(int) - 1
+    sds = np.sqrt((gaps * gaps).cumsum(axis=0)[last] / sizes - (gaps.cumsum(axis=0)[last] / sizes) ** 2)
+    # Each count's ranks are lifted above the last one's, so that one search serves them all.
+    lifts, spreads = len(values) * np.arange(len(counts), dtype=np.int32)[:, None], np.zeros_like(sds)
+    wanted = (np.ceil(sizes * np.add.outer([0.25, 0.75], [-_TIE, _TIE]).ravel()) + lifts).astype(np.int32)
+    for entry, column in enumerate(values.T):
+        order = column.argsort()
+        ranks = (order <= last[:, None]).cumsum(axis=1, dtype=np.int32) + lifts
+        ends = column[order[ranks.ravel().searchsorted(wanted) - lifts]]
+        spreads[:, entry] = (ends[:, 2:] - ends[:, :2]).mean(axis=1) / 2 / _QUARTILE
+    return sds, spreads
+
+
 def medians_and_mads(values: Array, shares: Array) -> tuple[Array, Array]:
     """As `medians_and_spreads`, but by the median absolute deviation, which up to half the rows cannot inflate."""
     medians, spreads = medians_and_spreads(values, shares)

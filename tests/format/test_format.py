@@ -15,6 +15,20 @@ from tests.servers import Bayesd, RedisServer
 from tests.support import Remote, ok, refused
 
 FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json.gz"))
+REVISED_SINCE_V1 = {
+    "logistic_regression": ("/estimates/", "/last/tail", "/histories/"),
+    "quantiles": ("/predictive/", "/last/tail", "/histories/"),
+    "knn_density": ("/predictive/", "/histories/"),
+    "kernel_density": ("/last/tail",),
+}
+"""What the changelog says is now worked out differently from the same stored data. It stays within 3%."""
+
+
+def tolerance(folder, expected, path):
+    section, place = path.split("/")[1:3]
+    name = expected[section][int(place)]["name"] if section == "estimators" else place
+    is_revised = folder.name == "v1" and any(part in path for part in REVISED_SINCE_V1.get(name, ()))
+    return 0.03 if is_revised else 1e-5
 
 
 @pytest.fixture(params=FIXTURES, ids=lambda folder: folder.name)
@@ -47,7 +61,9 @@ def test_an_earlier_store_opens_whole_and_carries_on(folder, old_store):
         # Replies may gain fields and reword their notes, and fits end a little differently on other processors.
         for path, leaf in leaves(expected):
             if "/notes" not in path:
-                assert found[path] == (pytest.approx(leaf, rel=1e-5, abs=1e-9) if type(leaf) is float else leaf), path
+                if type(leaf) is float:
+                    leaf = pytest.approx(leaf, rel=tolerance(folder, expected, path), abs=1e-9)
+                assert found[path] == leaf, path
         assert count_once(service) == 0
         for name in expected["histories"].keys() & KINDS.keys():
             assert ok(Remote(service, name=name).post(stream(name, 10)))["n"] == 310

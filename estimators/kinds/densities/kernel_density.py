@@ -11,14 +11,16 @@ from estimators.distributions.weighted import mean_and_sd
 from estimators.estimate import Estimate
 from estimators.fits.cache import ARRANGEMENTS, FITS, fingerprint, floats_in, points_of
 from estimators.fits.leading import STEPS, leading_of, steady_rows
-from estimators.fits.spread import medians_and_spreads
+from estimators.fits.spread import medians_and_spreads, running_spreads
 from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent
-from estimators.numeric import LARGEST, Array
+from estimators.numeric import LARGEST, Array, Numbers
 from estimators.state import Layout
 from estimators.statistics.sample import Sample
 
 Bandwidth = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)]
+_PAIRS = 2**17
+"""Of a row and a point, that are scored at once."""
 
 
 class Params(SampleParams):
@@ -36,12 +38,17 @@ def _rounded(size: float, steps_to_double: int) -> float:
     return float(np.exp2(np.round(steps_to_double * np.log2(size)) / steps_to_double))
 
 
+def _are_close(leading: Array, bandwidths: Array) -> Numbers:
+    """Whether the ranks under the `leading` bandwidths serve for these, or for each row of these."""
+    return (abs(leading - bandwidths) <= 0.05 * bandwidths).all(axis=-1)
+
+
 class KernelDensity(OnSample):
     """A smooth density of numbers or vectors, with no assumption about its shape.
 
     It is exact up to `capacity` points. The automatic bandwidth is Silverman's rule for each entry, on the lesser of
-    the standard deviation and what the quartiles imply; it is renewed whenever the rows have grown by up to 6%, and it
-    blurs narrow modes that lie far apart. Bishop, section 2.5.1.
+    the standard deviation and what the quartiles imply; it blurs narrow modes that lie far apart. `tail` ranks a
+    density by a table that is renewed whenever the rows have grown by up to 6%. Bishop, section 2.5.1.
     """
 
     name = "kernel_density"
@@ -64,8 +71,6 @@ class KernelDensity(OnSample):
             return np.zeros(max(sample.width, 1)) + self.params.bandwidth
         if sample.weight <= 1 + 1e-9:
             return Undefined(NEEDS_TWO)
-        if leading := self._leading(sample):
-            return leading[0]
         points = points_of(sample)
         size = points.effective_size(sample.weight)
         if sample.count > sample.capacity:
@@ -76,9 +81,9 @@ class KernelDensity(OnSample):
         spreads = FITS.get(key, 2 * sample.width, lambda: _spreads(points.values, points.shares))
         return self._silverman(*spreads, size)
 
-    def _silverman(self, sds: Array, robust: Array, size: float) -> Array:
-        spread = np.minimum(sds * np.sqrt(size / max(size - 1, 1e-9)), robust)
-        bandwidths: Array = spread * (size * (len(sds) + 2) / 4) ** (-1 / (len(sds) + 4)) / self.shape.sd
+    def _silverman(self, sds: Array, robust: Array, size: Numbers) -> Array:
+        spread, width = np.minimum(sds * np.sqrt(size / np.maximum(size - 1, 1e-9)), robust), sds.shape[-1]
+        bandwidths: Array = spread * (size * (width + 2) / 4) ** (-1 / (width + 4)) / self.shape.sd
         return bandwidths
 
     def estimates(self, statistic: Sample) -> dict[str, Estimate]:
@@ -94,7 +99,7 @@ class KernelDensity(OnSample):
 
         def arrange() -> Distribution:
             points, leading = points_of(statistic), self._leading(statistic)
-            ranked_as = leading and leading[1]
+            ranked_as = leading[1] if leading and _are_close(leading[0], bandwidths) else None
             found: Distribution = self._kernels(statistic, points.values, points.shares, bandwidths, ranked_as)
             return found
 
@@ -132,15 +137,18 @@ class KernelDensity(OnSample):
         return ARRANGEMENTS.get(key, 4 * floats_in(sample) + 10_000, arrange)
 
     def score_ahead(self, statistic: Sample, values: Array) -> tuple[Array, Array] | None:
-        values = values[: steady_rows(statistic)]
+        values = values[: min(steady_rows(statistic), _PAIRS // (statistic.count + 1) + 1)]
         if not len(values) or self.shape is BOX or not (leading := self._leading(statistic)):
             return None
-        bandwidths, density = leading
-        # To the leading rows' kernels, each row adds those of the later rows that come before it.
-        held, rows = len(density.weights), values.reshape(len(values), -1)
-        later = np.concatenate([points_of(statistic).values[held:], rows])
-        terms = (self.shape.log_density((rows[:, None] - later) / bandwidths) - np.log(bandwidths)).sum(axis=-1)
-        earlier = np.arange(len(later) - len(rows), len(later))
-        terms[np.arange(len(later)) >= earlier[:, None]] = -np.inf
-        logs = np.logaddexp(density.log_density(values) + np.log(held), log_sum(terms)) - np.log(held + earlier)
-        return density.tail_at_density(logs), logs
+        rows = values.reshape(len(values), -1)
+        points, counts = np.concatenate([points_of(statistic).values, rows]), statistic.weight + np.arange(len(rows))
+        bandwidths = np.tile(leading[0], (len(rows), 1))
+        if self.params.bandwidth is None:
+            bandwidths = self._silverman(*running_spreads(points, counts), counts[:, None])
+        # Each row's density is over the points before it.
+        terms = np.where(np.arange(len(points)) < counts[:, None], 0.0, -np.inf)
+        for own, others, bandwidth in zip(rows.T, points.T, bandwidths.T, strict=True):
+            terms += self.shape.log_density((own[:, None] - others) / bandwidth[:, None])
+        logs = log_sum(terms) - np.log(counts) - np.log(bandwidths).sum(axis=1)
+        logs = logs[: np.append(_are_close(leading[0], bandwidths), False).argmin()]
+        return (leading[1].tail_at_density(logs), logs) if len(logs) else None

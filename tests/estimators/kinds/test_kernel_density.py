@@ -19,10 +19,8 @@ def asked(estimator, values, field):
 
 
 def test_numbers_match_scipy():
-    found, places = fed(IRIS[:, 2]), [-9, 1.5, 3, 5]
-    # The bandwidth was last renewed at 144 of the 150 rows.
-    assert found["bandwidth"] == pytest.approx(stats.gaussian_kde(IRIS[:144, 2], "silverman").covariance ** 0.5, 3e-3)
-    expected = stats.gaussian_kde(IRIS[:, 2], found["bandwidth"] / IRIS[:, 2].std(ddof=1))
+    expected, found, places = stats.gaussian_kde(IRIS[:, 2], "silverman"), fed(IRIS[:, 2]), [-9, 1.5, 3, 5]
+    assert found["bandwidth"] == pytest.approx(expected.covariance[0, 0] ** 0.5)
     np.testing.assert_allclose(asked(found, places, "log_density"), expected.logpdf(places))
     assert expected.integrate_box_1d(-np.inf, found.predict()["upper"]) == pytest.approx(0.975)
 
