@@ -88,17 +88,20 @@ def _dropped_at(count: int, before: int, budget: int) -> frozenset[int]:
 
 def _drop(transaction: Transaction, numbers: frozenset[int] | range) -> None:
     if numbers:
-        stored = [number for number in numbers if not transaction.points.pop(number, None)]
+        # A negative number is written again and again, so the store may have it as well as the transaction.
+        stored = [number for number in numbers if not transaction.points.pop(number, None) or number < 0]
         transaction.dropped_points = {*transaction.dropped_points, *stored}
 
 
-def resize(transaction: Transaction, record: Record, history: int) -> None:
-    """For a change of settings, after which a stored log could replay differently."""
+def adapt(transaction: Transaction, record: Record, model: Model, history: int) -> None:
+    """Fits the history to new settings. Under another model, a stored log would replay differently."""
     if (trail := record.trail) is not None:
         before, budget = trail.budget or record.metadata.history, stored_budget(history)
         _drop(transaction, kept(trail.count, before) - kept(trail.count, budget))
-        _drop(transaction, range(EARLIER_LOG - trail.imported, 0))
-        record.trail = replace(trail, budget=budget, imported=0)
+        record.trail = replace(trail, budget=budget)
+        if model.encoded != record.model.encoded or not history:
+            _drop(transaction, range(EARLIER_LOG - trail.imported, 0))
+            record.trail = replace(record.trail, imported=0)
 
 
 def _as_numbers(model: Model, state: AnyState) -> list[float] | None:

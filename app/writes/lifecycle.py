@@ -25,7 +25,7 @@ def change_settings(changes: Changes, transaction: Transaction) -> Record:
     model, metadata = changes.changed_model(record.model), changes.changed_metadata(record.metadata)
     if (model.encoded, metadata) != (record.model.encoded, record.metadata):
         record.state = model.adopt(record.state, record.model)
-        history.resize(transaction, record, metadata.history)
+        history.adapt(transaction, record, model, metadata.history)
         record.model, record.metadata = model, metadata
         transaction.touch(record)
     return record.copy()

@@ -181,3 +181,24 @@ def test_observations_respect_if_match(service):
     tag = service.http.get(remote.url).headers["etag"]
     assert [remote.post({"value": 1}, headers={"if-match": tag}).status_code for _ in range(2)] == [200, 412]
     assert remote.n == 2
+
+
+def test_a_log_is_never_replayed_under_settings_that_came_after_it(service):
+    [name] = fleet(service, "mean", 1)
+    remote = Remote(service, name=name)
+    for second in range(125):
+        scrape(service, [{"name": name, "value": second, "time": START + second}])
+    ok(service.http.patch(remote.url, json={"cumulative": True}))
+    after = [point for point in remote.get("/history") if point["quantity"] == "mean"]
+    assert [point["value"] for point in after] == pytest.approx([(point["n"] - 1) / 2 for point in after])
+    assert len(after) > 3
+
+
+def test_a_change_of_tags_leaves_the_newest_history(service):
+    [name] = fleet(service, "mean", 1)
+    remote = Remote(service, name=name)
+    for second in range(40):
+        scrape(service, at(second, [name]))
+    before = remote.get("/history")
+    ok(service.http.patch(remote.url, json={"tags": {"site": "north"}}))
+    assert remote.get("/history") == before and len({point["n"] for point in before}) == 40
