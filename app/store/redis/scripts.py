@@ -13,12 +13,12 @@ class Script:
         self.digest = sha1(self.source, usedforsecurity=False).hexdigest().encode()
 
 
-_CHECKING = ("opening", "operations", "seen")
+_CHECKING = ("opening", "operations", "id_expiry", "seen")
 _WRITING = (*_CHECKING, "receipt", "once", "leases", "attachments", "commit")
 CHECK = Script("no-writes", *_CHECKING, "check", before_wait=Script("allow-oom", *_CHECKING, "mark", "check"))
 WRITE = Script("", *_WRITING)
 DELETE = Script("allow-oom", *_WRITING)
-APPEND = Script("", "opening", "receipt", "once", "leases", "append")
+APPEND = Script("", "opening", "receipt", "once", "leases", "id_expiry", "append")
 HEADS = Script("no-writes", "heads")
 RECORD_LAYOUT = Script("allow-oom", "record_layout")
 IDS = Script("no-writes", "ids")

@@ -15,6 +15,11 @@ _ADD_TO_TOTALS = """
     INSERT INTO id_totals {rows}
     ON CONFLICT (name) DO UPDATE SET count = count + excluded.count, newest = excluded.newest
 """
+# Near the limit, and else once in 32 ids. With their positions, the names of a scrape take turns.
+_DUE_A_COUNT = """
+    SELECT column1, column2 FROM (SELECT ? AS most), ({rows}) LEFT JOIN id_totals ON name = column1
+    WHERE coalesce(count, 0) + column2 > most OR (count + column3) % 32 < column2
+"""
 
 
 class Ids:
@@ -47,11 +52,14 @@ class Ids:
         database.run_on_rows(_ADD_TO_TOTALS, [(name, added, time)])
 
     def add_where_all_new(self, ids: Mapping[str, Sequence[bytes]]) -> set[str]:
-        """Returns the other names: those that hold any of theirs, even expired or hidden, or that have one twice."""
+        """Returns the other names: those that hold any of theirs, even hidden, have one twice, or have no room."""
         database, rows = self._database, [(name, id_) for name, some in ids.items() for id_ in some]
         holders = "SELECT name FROM ({rows}) CROSS JOIN ids ON name = column1 AND id = column2"
         refused = {name for (name,) in database.run_on_rows(holders, rows)}
         refused.update(name for name, some in ids.items() if len(some) > 1 and len(set(some)) < len(some))
+        sizes = [(name, len(some), at) for at, (name, some) in enumerate(ids.items()) if some]
+        due = database.run_on_rows(_DUE_A_COUNT, sizes, self._max_ids)
+        refused.update(name for name, more in due if not self.has_room(name, more))
         rows = [row for row in rows if row[0] not in refused]
         database.run_on_rows("INSERT INTO ids SELECT column1, column2, ? FROM ({rows})", rows, self._now)
         totals = [(name, len(some), self._now) for name, some in ids.items() if some and name not in refused]

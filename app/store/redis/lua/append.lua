@@ -10,9 +10,13 @@ local call, keys, score = redis.call, KEYS, string.format('%.0f', now)
 local id_key_milliseconds = string.format('%.0f', plan.id_key_milliseconds)
 local IDS_KEY, LOG_KEY, flushes = 4, #KEYS - count, plan.flushes
 
--- False, with nothing added, if the name holds any of them. An ordinary commit then works out what that means.
-local function add_ids(key, start, length)
-  local members, size, width = {}, 0, plan.id_bytes
+-- False, with nothing added, if the name holds any of them or is at its limit. An ordinary commit then sorts that out.
+local function add_ids(i, start, length)
+  local key, members, size, width = keys[IDS_KEY + i], {}, 0, plan.id_bytes
+  local total, added = call('ZCARD', key), length / width
+  if total + added > plan.max_ids then return false end
+  -- Once in 32 ids, and with the position so that the names of a scrape take turns.
+  if (total + i) % 32 < added then free_expired_ids(key, added) end
   for at = start + 1, start + length, width do
     members[size + 1], members[size + 2], size = score, sub(ids, at, at + width - 1), size + 2
   end
@@ -34,7 +38,7 @@ return once(function()
     local entry_end, ids_length = entry_start + (entry_lengths[i] or entry_length), id_lengths[i] or id_length
     local wanted = one_expected or sub(expected, (i - 1) * STAMP_BYTES + 1, i * STAMP_BYTES)
     if held and find(held, wanted, 1, true) == 1 and not (any_leases and must_wait(i))
-      and (ids_length == 0 or add_ids(keys[IDS_KEY + i], ids_start, ids_length)) then
+      and (ids_length == 0 or add_ids(i, ids_start, ids_length)) then
       local waiting, entry, new = sub(held, STAMP_BYTES + 1), sub(entries, entry_start + 1, entry_end), stamp
       if flushes then call('APPEND', keys[LOG_KEY + i], waiting .. entry) else new = stamp .. waiting .. entry end
       new_stamps[size + 1], new_stamps[size + 2], size = names[i], new, size + 2

@@ -21,9 +21,7 @@ end
 
 local function add_ids(i, extra, score)
   local key = KEYS[extra.ids_key]
-  -- Few enough to be quick, and more than arrive.
-  local expired = math.min(redis.call('ZCOUNT', key, '-inf', as_score(cutoff)), 2 * (extra.ids[2] - extra.ids[1]) + 1000)
-  if expired > 0 then redis.call('ZREMRANGEBYRANK', key, 0, expired - 1) end
+  free_expired_ids(key, extra.ids[2] - extra.ids[1])
   add_scored(key, score, extra.ids)
   redis.call('PEXPIRE', key, plan.id_key_milliseconds)
   if redis.call('ZCARD', key) > LARGE_ID_SET then redis.call('ZADD', large_ids_key, as_score(now), names[i]) end

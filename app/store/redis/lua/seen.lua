@@ -1,9 +1,5 @@
 -- An id's score is the microsecond at which it was added. Staged ids have a score that ends in a half, and are hidden
 -- for as long as the name's `staged` set holds that score.
-local cutoff = now - plan.id_milliseconds * 1000
-
-local function as_score(number) return string.format('%.1f', number) end
-
 local function seen_ids(extra)
   local seen, hidden = {}, {}
   in_chunks(extra.ids, function(first, last)
