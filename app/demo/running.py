@@ -58,4 +58,6 @@ class _Demo(uvicorn.Server):
                 f"Its experiment is at {url}/#/compare?names={','.join(ARMS)}\n"
                 "Its data is simulated, and is removed when you stop it with Ctrl-C."
             )
+            # Only now, since the log's lines about them would bury the address.
+            await feeder.define_rules_and_templates()
             await feeder.keep_feeding(lambda: self.should_exit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import time
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.random import Generator
 
 from estimators.numeric import Array
 
+_DAY = 86400
 Draw: TypeAlias = Callable[[Generator, Array], dict[str, Any]]
 
 
@@ -22,11 +24,39 @@ class Stream:
     past_rows: int = 0
     past_seconds: float = 0.0
     """Over which the past rows are spread. With none, they are spread as the live ones are."""
+    is_regular: bool = False
+    """Whether rows come at fixed intervals, as a gauge's do, rather than at random."""
 
 
 def _arm(name: str, conversion: float) -> Stream:
     definition = {"kind": "bernoulli", "prior": {"alpha": 4, "beta": 28}, "tags": {"experiment": "checkout"}}
     return Stream(name, definition, lambda rng, t: {"values": rng.random(len(t)) < conversion}, 12, 240)
+
+
+def _branch(town: str, region: str, conversion: float, visits: int) -> Stream:
+    definition = {"kind": "bernoulli", "tags": {"region": region}}
+    return Stream(
+        f"sales.{town}", definition, lambda rng, t: {"values": rng.random(len(t)) < conversion}, visits / 3600, visits
+    )
+
+
+def _orders(rng: Generator, t: Array) -> dict[str, Any]:
+    """Busy afternoons, quiet weekends, and an outage a day before the demo began."""
+    days = (time() + t - t.max()) / _DAY
+    is_weekend = (days + 3) % 7 >= 5  # 1970 began on a Thursday.
+    usual = 120 + 70 * np.sin(2 * np.pi * (days - 0.375)) - 35 * is_weekend
+    return {"values": np.where(abs(t + _DAY) < 1000, 3, rng.normal(usual, 5).round())}
+
+
+def _boiler(rng: Generator, t: Array) -> dict[str, Any]:
+    """Overheats 10 seconds after the demo begins, and again every three minutes."""
+    into = (t - 10) % 180
+    fault = np.where((t >= 10) & (into < 45), 3 + into / 6 + rng.normal(0, 1.5, len(t)), 0)
+    return {"values": (rng.normal(71, 0.3, len(t)) + fault).round(2)}
+
+
+def _disk(rng: Generator, t: Array) -> dict[str, Any]:
+    return {"values": np.minimum(rng.normal(91 + 7 * t / _DAY, 0.15), 100).round(2)}
 
 
 def _temperature(rng: Generator, t: Array) -> dict[str, Any]:
@@ -65,7 +95,7 @@ def _bearings(rng: Generator, t: Array) -> dict[str, Any]:
 
 def _pressure(rng: Generator, t: Array) -> dict[str, Any]:
     """Ends with a spike, and then says no more."""
-    return {"values": (rng.normal(4.2, 0.08, len(t)) + 0.45 * (t == t.max())).round(3)}
+    return {"values": (rng.normal(4.2, 0.08, len(t)) + 0.6 * (t == t.max())).round(3)}
 
 
 def fails_under(rng: Generator, load: float) -> bool:
@@ -81,7 +111,29 @@ LOAD_TEST_DEFINITION = {
 ARMS = {"checkout.control": 0.10, "checkout.free_shipping": 0.118, "checkout.one_click": 0.135}
 _API, _PLANT = {"service": "api"}, {"site": "plant"}
 
+_BRANCHES = [
+    ("bath", "south", 0.05, 1500),
+    ("bristol", "south", 0.09, 2400),
+    ("exeter", "south", 0.07, 300),
+    ("hull", "north", 0.08, 14),
+    ("leeds", "north", 0.12, 1800),
+    ("york", "north", 0.06, 700),
+]
+_DISK = {"kind": "time_series", "params": {"seasons": []}, "tags": {"unit": "%"}}
+TEMPLATES = {"disks": {"match": "disk.*", **_DISK}}
+RULES = {
+    "filling": {"match": "disk.*", "when": {"above": 95, "within": _DAY}},
+    "outages": {"match": "shop.*", "when": {"incident": True}},
+    "quiet": {"match": "pump.*", "when": {"silent_for": 45}},
+}
+UNREADABLE_LINE = 'door,site=plant state="open"'
+"""In Influx's line protocol, which takes only numbers: a series that is left out."""
+
 STREAMS = [
+    Stream("shop.orders", {"kind": "time_series"}, _orders, 1 / 900, 22 * 96, is_regular=True),
+    Stream("boiler.temperature", {"kind": "time_series", "tags": _PLANT}, _boiler, 1, 600, is_regular=True),
+    Stream("disk.backups", _DISK, _disk, 1 / 600, 500, is_regular=True),
+    *(_branch(*branch) for branch in _BRANCHES),
     *(_arm(name, conversion) for name, conversion in ARMS.items()),
     Stream(
         "greenhouse.temperature",

@@ -1,5 +1,6 @@
 """`bayesd demo`, as a process."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -67,10 +68,12 @@ def test_it_sends_nothing_to_a_service_that_has_the_port(tmp_path, own_service):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_newcomer_clicks_a_name_and_sees_it_move(browser, tmp_path):
+def test_a_newcomer_sees_an_alert_and_an_incident_and_follows_it(browser, tmp_path):
     with Demo(tmp_path) as demo, Visitor(browser, demo.url) as visitor:
-        visitor.open().get_by_role("link", name="greenhouse.temperature").click()
-        page = visitor.arrive("greenhouse.temperature")
-        expect(page.locator(".plot:visible")).to_have_count(3)
+        concerns = visitor.open().locator(".attention li")
+        expect(concerns.filter(has_text="disk.backups").locator(".chip")).to_have_text("alert")
+        concerns.filter(has_text=re.compile("^incident")).get_by_role("link", name="boiler.temperature").click()
+        page = visitor.arrive("boiler.temperature")
+        expect(visitor.card("Recent readings").locator(".annotation").first).to_be_visible()
         n = page.locator(".n .large")
         expect(n).not_to_have_text(n.inner_text())
