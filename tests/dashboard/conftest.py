@@ -31,16 +31,16 @@ def browser():
 @pytest.fixture(scope="package")
 def regular(browser, sqlite_service):
     """Shared, since loading the chart library is the slowest part of a visit."""
-    with Visitor(browser, sqlite_service.url) as visitor:
+    with Visitor(browser, sqlite_service.url, timezone_id="Europe/Berlin") as visitor:
         yield visitor
 
 
 @pytest.fixture
 def visitor(regular):
-    regular.complaints.clear()
     yield regular
     regular.leave()
-    assert regular.complaints == []
+    regular.page.unroute_all(behavior="ignoreErrors")
+    regular.check()
 
 
 @pytest.fixture

@@ -1,4 +1,6 @@
-"""Forms, with files as people save them and with bad input."""
+"""The forms that create, change, feed and question an estimator, also with bad input."""
+
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -14,7 +16,7 @@ def test_creating_with_a_prior_and_settings(visitor, sqlite_service):
     page.get_by_text("Prior (optional)").click()
     page.get_by_label("alpha").fill("-1")
     page.get_by_label("Half-life", exact=True).fill("500")
-    page.get_by_label("Tags").fill("site:a, url: http://x")
+    page.get_by_label("Tags").fill("site:a\nurl: http://x")
     page.get_by_role("button", name="Create").click()
     expect(page.locator(".outcome.error")).to_contain_text("alpha")
     visitor.forgive("422")
@@ -27,14 +29,17 @@ def test_creating_with_a_prior_and_settings(visitor, sqlite_service):
     assert summary["tags"] == {"site": "a", "url": "http://x"}
 
 
-def test_example_data_never_joins_an_existing_estimator(visitor, sqlite_service):
-    remote = Remote(sqlite_service, "gaussian").feed([1, 2])
+def test_a_name_that_is_taken_changes_nothing(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "gaussian", tags={"site": "a"}, half_life={"seconds": 60}).feed([1, 2])
+    before = remote.get()
+    visitor.forgive("412")
     page = visitor.open("new", kind="gaussian")
     page.get_by_label("Name", exact=True).fill(remote.name)
     page.get_by_label("Start with this kind's example").check()
+    page.get_by_label("Tags").fill("site:b")
     page.get_by_role("button", name="Create").click()
-    expect(page.locator(".outcome.error")).to_contain_text("exists")
-    assert remote.n == 2
+    expect(page.locator(".outcome.error")).to_contain_text("that name is taken")
+    assert remote.get() == before
 
 
 def test_a_bad_value_is_explained_and_listed_among_the_rejects(visitor, sqlite_service):
@@ -59,39 +64,76 @@ def test_a_prediction_judges_a_value(visitor, sqlite_service):
     )
 
 
-def test_choosing_columns_of_a_spreadsheet_export(visitor, sqlite_service):
-    remote = Remote(sqlite_service, "gaussian_mean", params={"noise_variance": 1})
+def test_a_rare_outcome_is_predicted_by_its_chance(visitor, sqlite_service):
+    page = visitor.show(Remote(sqlite_service, "bernoulli").feed([59], trials=[9998]).name)
+    page.get_by_role("button", name="Predict").click()
+    expect(visitor.card("Ask for a prediction").locator(".outcome")).to_have_text("The chance of a 1 is 0.60%.")
+    expect(page.locator(".last .large")).to_have_text("59 of 9,998 trials")
+
+
+def test_a_rare_count_is_not_said_to_fall_from_0_to_0(visitor, sqlite_service):
+    page = visitor.show(Remote(sqlite_service, "poisson").feed([60], exposure=[10_000]).name)
+    page.get_by_role("button", name="Predict").click()
+    expect(visitor.card("Ask for a prediction")).to_contain_text("on average; at least 95% are exactly 0.")
+    expect(page.locator(".next")).to_contain_text("at least 95% of the time")
+    expect(page.locator(".last .large")).to_have_text("60 in exposure 10,000")
+
+
+def test_a_value_counts_once_despite_a_double_click_or_a_lost_reply(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "poisson")
     page = visitor.show(remote.name)
-    text = 'Export of hall 3\r\nday;"temp; °C";weight\r\n01.02.2024;20,5;70\r\n02.02.2024;21,5;80\r\n03.02.2024;x;9\r\n'
-    file = {"name": "hall.csv", "mimeType": "text/csv", "buffer": text.encode("cp1252")}
-    page.locator("[type=file]").set_input_files(file)
-    page.get_by_text("How to read the file").click()
-    page.get_by_label("encoding").select_option("cp1252")
-    page.get_by_label("Value column").select_option("temp; °C")
-    page.get_by_label("Time column").select_option("day")
-    page.get_by_role("button", name="Load").click()
-    expect(page.locator("form .outcome.error")).to_contain_text("date_order")
-    visitor.forgive("422")
-    page.get_by_label("date_order").select_option("dmy")
-    page.get_by_label("Skip bad rows").check()
-    page.get_by_role("button", name="Load").click()
-    expect(visitor.card("Load a CSV")).to_contain_text("Counted 2 rows; 1 rejected.")
-    summary = remote.get()
-    assert (remote["mean"], summary["total_weight"], summary["last"]["time"]) == (21, 2, "2024-02-02T00:00:00Z")
+    page.get_by_label("Value", exact=True).fill("3")
+    page.get_by_role("button", name="Send").dblclick()
+    visitor.expect_n(1)
+
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    visitor.forgive("net::ERR_")
+    page.route("**/observations", lose_reply, times=1)
+    outcome = visitor.submit("Value", "3")
+    expect(outcome).to_contain_text("Send it again")
+    page.get_by_role("button", name="Send").click()
+    expect(outcome).to_contain_text("1 counted before. Now n = 2.")
+    expect(visitor.submit("Value", "3")).to_contain_text("Counted 1 row. Now n = 3.")
 
 
-def test_choosing_feature_columns(visitor, sqlite_service):
-    remote = Remote(sqlite_service, "linear_regression")
+@pytest.mark.parametrize("text", ["20,5", "1,250", "1.250,5"])
+def test_a_comma_does_not_make_a_mean_a_vector(visitor, sqlite_service, text):
+    remote = Remote(sqlite_service, "mean")
     visitor.show(remote.name)
-    card = visitor.drop('id,"mass, kg",price\n' + "".join(f"{k % 3},{k},{5 + 2 * k}\n" for k in range(9)))
-    card.get_by_label("Value column").select_option("price")
-    card.get_by_label("mass, kg", exact=True).check()
-    card.get_by_role("button", name="Load").click()
-    visitor.expect_n(9)
-    assert remote.get()["features"] == ["mass, kg"]
-    assert remote["coefficients"] == pytest.approx([5, 2])
+    expect(visitor.submit("Value", text)).to_contain_text("could be one number or several")
+    expect(visitor.submit("Value", "20.5")).to_contain_text("Counted 1 row. Now n = 1.")
+    assert remote["mean"] == 20.5
 
 
-def test_an_empty_file_is_explained(visitor, sqlite_service):
-    visitor.show(Remote(sqlite_service, "mean").name)
-    expect(visitor.drop("")).to_contain_text("rows.csv has no line of column names.")
+def test_settings_are_edited_and_errors_name_the_controls(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "gaussian", tags={"site": "a"}, valid={"min": 0}).feed([1, 2])
+    visitor.show(remote.name)
+    visitor.forgive("422")
+    expect(visitor.submit("Half-life", "-5")).to_have_text(re.compile("^Half-life: [^_]*$"))
+    expect(visitor.submit("Half-life", "50")).to_contain_text("Saved.")
+    summary = remote.get()
+    assert (summary["half_life"], summary["tags"], summary["n"]) == ({"observations": 50}, {"site": "a"}, 2)
+    assert summary["valid"]["min"] == 0
+
+
+def test_reset_and_delete_ask_first(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "poisson").feed([1, 2])
+    page = visitor.show(remote.name)
+    settings, dialog = visitor.card("Settings"), page.get_by_role("dialog")
+    for verb in ("Reset", "Delete"):
+        settings.get_by_role("button", name=verb).click()
+        expect(dialog).to_contain_text("2 rows")
+        page.keyboard.press("Enter")
+        expect(dialog).to_be_hidden()
+    assert remote.n == 2
+    settings.get_by_role("button", name="Reset").click()
+    dialog.get_by_role("button", name="Reset").click()
+    visitor.expect_n(0)
+    visitor.forgive("404")
+    settings.get_by_role("button", name="Delete").click()
+    dialog.get_by_role("button", name="Delete").click()
+    expect(page.locator("h1")).not_to_have_text(remote.name)
+    assert sqlite_service.http.get(remote.url).status_code == 404

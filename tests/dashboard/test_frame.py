@@ -33,7 +33,7 @@ def test_the_token_is_asked_for_and_stays_out_of_links(browser):
         visitor.expect_n(1)
         page.get_by_label("Value", exact=True).fill("2")
         page.keyboard.press("Enter")
-        expect(dialog).to_contain_text("this token only reads")
+        expect(dialog).to_contain_text("this token may only read")
         answer("to-write")
         visitor.expect_n(2)
         assert not re.search("to-read|to-write", " ".join([*urls, page.url, page.content()]))
@@ -45,6 +45,32 @@ def test_the_token_is_asked_for_and_stays_out_of_links(browser):
         page.keyboard.press("Escape")
         visitor.arrive("This page cannot be shown")
         visitor.forgive("401", "403")
+
+
+def test_a_mistyped_or_dismissed_token_loses_nothing(browser):
+    with Bayesd(token="to-write", read_token="to-read") as service, Visitor(browser, service.url) as visitor:
+        visitor.forgive("401", "403")
+        remote = Remote(service, "poisson")
+        page = visitor.open("estimator", name=remote.name)
+        dialog = page.get_by_role("dialog")
+        dialog.get_by_role("button", name="Cancel").click()
+        visitor.arrive("This page cannot be shown")
+        page.get_by_role("button", name="Token").click()
+        dialog.get_by_label("Token").fill("to-read")
+        page.keyboard.press("Enter")
+        visitor.arrive(remote.name)
+
+        outcome = visitor.submit("Value", "2")
+        dialog.get_by_label("Token").fill("to-wirte")
+        page.keyboard.press("Enter")
+        expect(dialog).to_contain_text("That token was not accepted.")
+        dialog.get_by_role("button", name="Cancel").click()
+        expect(outcome).to_have_class(re.compile("error"))
+        remote.feed([3])
+        visitor.expect_n(1)
+        page.reload()
+        visitor.expect_n(1)
+        visitor.expect_state("Live")
 
 
 def test_names_tags_and_labels_stay_text(visitor, sqlite_service):
@@ -135,13 +161,16 @@ def test_a_dark_phone(phone, sqlite_service):
     prefix = fresh()
     names = [f"{prefix}.{letter * 80}" for letter in "ab"]
     for name in names:
-        Remote(sqlite_service, "gaussian", name, tags={"note": "long" * 50}).feed([11, 12, 14, 13])
+        Remote(sqlite_service, "gaussian", name, tags={"note": "long" * 50}).feed([-1100.5, -1200, -1400, -1300])
     page = phone.page
     for heading, place, params in (
         ("Estimators", "", {"q": prefix}),
         ("Compare", "compare", {"names": ",".join(names)}),
         ("New estimator", "new", {}),
         ("Rejects", "rejects", {}),
+        ("Alerts", "alerts", {}),
+        ("Templates", "templates", {}),
+        ("Group", "group", {"match": f"{prefix}.*"}),
         (names[0], "estimator", {"name": names[0]}),
     ):
         phone.open(place, **params)
@@ -150,6 +179,7 @@ def test_a_dark_phone(phone, sqlite_service):
         unnamed = r"^\s*- (button|textbox|combobox|checkbox|radio|link|searchbox)(:.*| \[.*)?$"
         assert re.findall(unnamed, page.locator("body").aria_snapshot(), re.MULTILINE) == []
 
+    assert page.locator(".estimates").evaluate("table => table.scrollWidth <= table.clientWidth")
     dark = phone.traces("Posterior")[1]["line"]["color"]
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 24)")
     page.get_by_label("Dark theme").click()

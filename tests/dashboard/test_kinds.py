@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -28,6 +29,8 @@ def fill_in(card, row, features):
             cells = cell if isinstance(cell, dict) else dict(zip(features, listed(cell), strict=True))
             for feature, entry in cells.items():
                 card.get_by_label(feature, exact=True).fill(typed(entry))
+        elif field == "time":
+            card.get_by_label(field).fill(f"{datetime.fromtimestamp(cell, UTC):%Y-%m-%dT%H:%M}")
         else:
             card.get_by_label(field, exact=field == "x").fill(typed(cell))
 

@@ -1,15 +1,14 @@
 """Pages that follow changes without getting in the user's way."""
 
+import re
+import signal
+
 import numpy as np
 from playwright.sync_api import expect
 
 from tests.dashboard.visitor import Visitor
+from tests.servers import Bayesd, RedisServer
 from tests.support import Remote
-
-_SET_HIDDEN = """hidden => {
-    Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-}"""
 
 
 def test_updates_keep_the_zoom_the_focus_and_what_was_typed(visitor, sqlite_service):
@@ -55,11 +54,11 @@ def test_a_row_keeps_the_focus_while_the_list_changes(visitor, sqlite_service):
 def test_a_hidden_tab_holds_no_stream(visitor, sqlite_service):
     remote = Remote(sqlite_service, "poisson")
     page = visitor.show(remote.name)
-    expect(page.locator("#connection")).to_have_text("Live")
+    visitor.expect_state("Live")
     with page.expect_event("requestfailed", lambda request: "/v1/events" in request.url):
-        page.evaluate(_SET_HIDDEN, True)
+        visitor.hide()
     remote.feed([4])
-    page.evaluate(_SET_HIDDEN, False)
+    visitor.hide(False)
     visitor.expect_n(1)
 
 
@@ -68,7 +67,7 @@ def test_a_restart_and_a_deletion(browser, own_service):
     with Visitor(browser, own_service.url) as visitor:
         page = visitor.show(remote.name)
         own_service.kill()
-        expect(page.locator("#connection")).to_have_text("Reconnecting")
+        visitor.expect_state("Reconnecting")
         own_service.start()
         remote.feed([1, 2])
         visitor.expect_n(2)
@@ -90,3 +89,49 @@ def test_the_shading_fits_the_curve_while_events_lag(browser, sqlite_service):
         shaded = next(trace["x"] for trace in visitor.traces("Posterior") if trace["line"]["width"] == 0)
         assert (shaded[0], shaded[-1]) == (mean["lower"], mean["upper"])
         page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_deletion_while_the_tab_is_hidden(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "poisson").feed([1, 2])
+    page = visitor.show(remote.name)
+    visitor.expect_state("Live")
+    visitor.hide()
+    visitor.forgive("404")
+    sqlite_service.http.delete(remote.url)
+    visitor.hide(False)
+    expect(page.get_by_text("has been deleted")).to_be_visible()
+    expect(page.locator(".figures")).to_be_hidden()
+
+
+def test_a_remade_estimator_loses_the_old_curve(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "gaussian").feed([1, 2, 4, 3])
+    visitor.show(remote.name)
+    remote.feed([2])
+    expect(visitor.card("Posterior")).to_contain_text("At n = 4")
+    visitor.hide()
+    visitor.forgive("404")
+    sqlite_service.http.delete(remote.url)
+    Remote(sqlite_service, "gaussian", remote.name).feed([50, 51, 52] * 3)
+    visitor.hide(False)
+    expect(visitor.card("Posterior").locator(".plot")).to_have_accessible_name(re.compile("Mean is 51"))
+    expect(visitor.card("Posterior")).not_to_contain_text("At n =")
+
+
+def test_no_page_is_live_while_the_store_or_the_service_is_paused(browser):
+    with RedisServer() as redis, Bayesd(redis.url) as service, Visitor(browser, service.url) as visitor:
+        visitor.forgive("503", "net::ERR_")
+        stale = visitor.page.locator("#stale")
+        name = Remote(service, "poisson").name
+        for place in ({"page": "rejects"}, {"page": "estimator", "name": name}):
+            visitor.open(**place)
+            visitor.expect_state("Live")
+            redis.pause()
+            expect(stale).to_contain_text("This page has not been updated since")
+            visitor.expect_state(re.compile("Reconnecting|Not answering"))
+            redis.resume()
+            visitor.expect_state("Live")
+        service.process.send_signal(signal.SIGSTOP)
+        visitor.expect_state("Not answering")
+        service.process.send_signal(signal.SIGCONT)
+        visitor.expect_state("Live")
+        expect(stale).to_be_empty()

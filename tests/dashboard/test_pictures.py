@@ -1,5 +1,7 @@
 """That each shape of data gets its picture, and that what is drawn is what the mathematics says."""
 
+from datetime import datetime
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -112,3 +114,34 @@ def test_small_matrices_have_a_history(sqlite_service, rng):
         history = Remote(sqlite_service, "mean").feed(values.tolist()).get("/history")
         now = [row["value"] for row in history if row["n"] == 40 and row["quantity"].startswith("covariance[")]
         assert now == pytest.approx(np.cov(values.T).ravel()[:entries])
+
+
+def test_a_histogram_tells_of_values_outside_its_edges(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "histogram", params={"edges": [0, 1, 2]}).feed([0.5, 1.5, -1, 7, 9])
+    page = visitor.show(remote.name)
+    expect(page.locator(".outside .large")).to_have_text("20% below 0, 40% above 2")
+    expect(visitor.card("Next reading")).to_contain_text("Not drawn: 20% below 0, 40% above 2")
+
+
+def test_a_series_shows_its_readings_incident_forecast_and_usual_day(visitor, sqlite_service, rng):
+    def usual(times):
+        return 100 + 30 * np.sin(2 * np.pi * times / 86400)
+
+    times = 1_704_067_200 + 1800.0 * np.arange(16 * 48)
+    values = rng.normal(usual(times), 1)
+    values[-40] += 60
+    remote = Remote(sqlite_service, "time_series").feed(values, time=times)
+    page = visitor.show(remote.name)
+    lower, upper, _, _, forecast, readings, marks = visitor.traces("Recent readings")
+    assert readings["y"] == pytest.approx(values[-256:], rel=1e-5)
+    assert readings["x"][-1].startswith("2024-01-17 00:30")  # In Berlin.
+    assert np.mean((lower["y"] < values[-256:]) & (values[-256:] < upper["y"])) > 0.9
+    ahead = np.array([datetime.fromisoformat(f"{time}+01:00").timestamp() for time in forecast["x"]])
+    assert ahead[0] > times[-1]
+    assert forecast["y"] == pytest.approx(usual(ahead), abs=5)
+    assert readings["x"][-40] in marks["x"]
+    expect(visitor.card("Incidents")).to_contain_text(remote.get()["incidents"][-1]["reason"])
+    [day] = visitor.traces("The usual day")
+    assert day["y"] == pytest.approx(usual(np.array(day["x"])), abs=6)
+    expect(visitor.card("The usual week").locator(".xtick").first).to_have_text("Mon")
+    expect(page.locator(".belief dt")).to_have_text("Level, without seasons")

@@ -5,6 +5,16 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+_SET_HIDDEN = """hidden => {
+    Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
+_FILES = """texts => {
+    const data = new DataTransfer();
+    texts.forEach((text, index) => data.items.add(new File([text], `${index}.csv`)));
+    return data;
+}"""
+
 
 class Visitor:
     def __init__(self, browser, url, **options):
@@ -12,7 +22,7 @@ class Visitor:
         self.context = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options})
         self.context.set_default_timeout(60_000)
         self.page = self.context.new_page()
-        self.complaints = []
+        self.complaints, self._forgiven = [], []
         self.page.on("console", self._note_message)
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
         self.page.on("request", self._note_request)
@@ -22,7 +32,8 @@ class Visitor:
 
     def __exit__(self, failure, *_):
         self.context.close()
-        assert failure or self.complaints == [], self.complaints
+        if not failure:
+            self.check()
 
     def _note_message(self, message):
         if message.type in ("error", "warning"):
@@ -34,7 +45,13 @@ class Visitor:
 
     def forgive(self, *texts):
         """The browser logs each refused request, also where the refusal is what a test is about."""
-        self.complaints[:] = [each for each in self.complaints if not any(text in each for text in texts)]
+        self._forgiven += texts
+
+    def check(self):
+        """Fails on any complaint that was not forgiven, and starts afresh."""
+        left = [each for each in self.complaints if not any(text in each for text in self._forgiven)]
+        self.complaints, self._forgiven = [], []
+        assert left == [], left
 
     def open(self, page="", **params):
         self.page.goto(f"{self.url}#/{page}?{urlencode(params)}")
@@ -66,10 +83,20 @@ class Visitor:
     def expect_n(self, n):
         expect(self.page.locator(".n .large")).to_have_text(f"{n:,}")
 
-    def drop(self, text):
-        files = self.page.evaluate_handle(
-            "text => { const data = new DataTransfer(); data.items.add(new File([text], 'rows.csv')); return data; }",
-            text,
-        )
-        self.page.dispatch_event("h1", "drop", {"dataTransfer": files})
-        return self.card("Load a CSV")
+    def expect_state(self, state):
+        expect(self.page.locator("#connection")).to_have_text(state)
+
+    def hide(self, is_hidden=True):
+        self.page.evaluate(_SET_HIDDEN, is_hidden)
+
+    def drop(self, *texts):
+        """Drops files named 0.csv, 1.csv and so on, and gives the card that loads them."""
+        self.page.dispatch_event("h1", "drop", {"dataTransfer": self.page.evaluate_handle(_FILES, list(texts))})
+        return self.card("Load a file")
+
+    def submit(self, label, text):
+        """Fills in one field and presses Enter. Gives what its form says."""
+        field = self.page.get_by_label(label, exact=True)
+        field.fill(text)
+        field.press("Enter")
+        return self.page.locator("form", has=field).locator(".outcome").last

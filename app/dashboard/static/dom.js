@@ -74,3 +74,18 @@ export const swatch = (shape, colour) => h(`span.swatch.${shape}`, { style: { co
 
 /** Each entry is a swatch's shape, the name of its colour and a label. */
 export const legendItems = (entries) => entries.map(([shape, colour, label]) => h("li", swatch(shape, colour), label));
+
+/** A cell with a value, and its interval below. */
+export const figureCell = ({ value, interval }) => h("td.number", h("div", value), h("div.muted.small", interval));
+
+/** A phone has no room for the head of a `.labelled` table, and labels each cell instead. */
+export function labelCells(row, headings) {
+  [...row.children].forEach((cell, column) => (cell.dataset.heading = [headings[column]].flat()[0]));
+  return row;
+}
+
+/** `rows` holds the cells of each row. */
+export function labelledTable(selector, headings, rows) {
+  const body = rows.map((cells) => labelCells(h("tr", cells), headings));
+  return table(`${selector}.labelled`, headings, h("tbody", body));
+}

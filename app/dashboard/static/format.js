@@ -42,7 +42,14 @@ export function spell({ value, lower, upper, isShare }) {
   const write = isShare ? percent : number;
   const areWhole = !isShare && Number.isInteger(lower) && Number.isInteger(upper);
   const bound = (end) => write(end, areWhole ? 0 : spread);
-  return { value: write(value, spread), interval: isBounded ? `${bound(lower)} to ${bound(upper)}` : "" };
+  const ends = isBounded ? [...new Set([lower, upper])].map(bound) : [];
+  return { value: write(value, spread), interval: ends.join(" to ") };
+}
+
+/** As `spell`, with a sign on each number. */
+export function spellChange({ value, lower, upper, isShare }) {
+  const signed = (each) => (each > 0 ? "+" : "") + (isShare ? percent : number)(each, (upper - lower) / 2);
+  return { value: signed(value), interval: lower == null || upper == null ? "" : `${signed(lower)} to ${signed(upper)}` };
 }
 
 /** Any observation: a number, a label, a vector or counts. */
@@ -54,6 +61,12 @@ export function reading(value) {
     .slice(0, 20)
     .map(([label, times]) => `${label}: ${number(times)}`)
     .join(", ");
+}
+
+/** A row's value, with what it was out of. */
+export function lastRow({ value, trials = 1, exposure = 1 }) {
+  if (trials !== 1) return `${reading(value)} of ${number(trials)} trials`;
+  return exposure === 1 ? reading(value) : `${reading(value)} in exposure ${number(exposure)}`;
 }
 
 export function duration(seconds) {
@@ -74,5 +87,29 @@ export function localTime(iso) {
   return new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, -1).replace("T", " ");
 }
 
+export const clockTime = (time) => localTime(time).slice(0, 19);
+
 export const capital = (text) => (/^p\d/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const shorten = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+
+/** How many characters the two texts share at their start. */
+function sharedLength(one, other) {
+  const differing = one.findIndex((character, index) => character !== other[index]);
+  return differing < 0 ? one.length : differing;
+}
+
+/** Each text in about `most` characters, keeping the places where it differs from the others. */
+export function distinguished(texts, most) {
+  const all = texts.map((text) => [...text]);
+  return all.map((text) => {
+    const others = all.filter((other) => other !== text);
+    const forks = [...new Set(others.map((other) => sharedLength(text, other)))];
+    if (text.length <= most || forks.every((fork) => fork < most / 2)) return shorten(text.join(""), most);
+    const room = Math.max(Math.floor(most / forks.length) - 2, 3);
+    const starts = forks.map((fork) => Math.min(fork - Math.floor(room / 3), text.length - room));
+    const isKept = (index) => starts.some((start) => start <= index && index < start + room);
+    return text
+      .map((character, index) => (isKept(index) ? character : !index || isKept(index - 1) ? "…" : ""))
+      .join("");
+  });
+}

@@ -1,33 +1,26 @@
 // One stream of summaries for the page. It is read with fetch, since EventSource cannot send a token.
 
-import { respond } from "./api.js";
-import { setText } from "./dom.js";
+import { Refusal, respond } from "./api.js";
+import { PATIENCE_MS, report, reportRefusal } from "./connection.js";
 import { queryOf } from "./links.js";
 import { signalsInTurn, sleep } from "./pace.js";
 
-/** The service pings every 15 s, so a stream that is quiet for longer has died unnoticed. */
-const QUIET_MS = 40_000;
-const LONGEST_RETRY_MS = 10_000;
+/** A stream that is quiet for this long has died unnoticed. */
+const DEAD_MS = 20_000;
+const LONGEST_RETRY_MS = 5000;
 /** Proxies commonly refuse a request line of over 8 kB. */
 const LONGEST_QUERY = 6000;
-const indicator = document.getElementById("connection");
-
-function show(state) {
-  setText(indicator, state);
-  indicator.classList.toggle("live", state === "Live");
-}
 
 /** Calls `onChange(name, summary)`, with null for one that is gone, until `signal` aborts. A hidden tab holds no stream. */
 export function follow(names, signal, onChange) {
   const nextShowing = signalsInTurn(signal);
   const restart = () => {
     const showing = nextShowing();
-    show("");
-    if (!document.hidden) keepReading(names, showing, onChange);
+    if (!document.hidden) keepReading(fitting(names), showing, onChange);
   };
   if (signal.aborted) return;
   document.addEventListener("visibilitychange", restart, { signal });
-  signal.addEventListener("abort", restart);
+  addEventListener("tokenchange", restart, { signal });
   restart();
 }
 
@@ -39,27 +32,46 @@ function fitting(names) {
 
 async function keepReading(names, signal, onChange) {
   for (let wait = 500; !signal.aborted; wait = Math.min(2 * wait, LONGEST_RETRY_MS)) {
-    const quiet = new AbortController();
-    let timer = setTimeout(() => quiet.abort(), QUIET_MS);
     try {
-      const query = { names: fitting(names).join(",") };
-      const response = await respond("events", { query, signal: AbortSignal.any([signal, quiet.signal]) });
-      show("Live");
-      for await (const { event, data } of events(response)) {
-        clearTimeout(timer);
-        timer = setTimeout(() => quiet.abort(), QUIET_MS);
-        if (!data || event === "error") continue;
-        wait = 500;
-        const summary = JSON.parse(data);
-        onChange(summary.name, event === "deleted" ? null : summary);
-      }
+      await readStream(names, signal, onChange, () => (wait = 500));
+      report(signal, "lost");
     } catch (error) {
-      if (error.status === 401) return show("Needs a token");
-    } finally {
-      clearTimeout(timer);
+      reportRefusal(signal, error instanceof Refusal ? error : {});
+      if ([401, 403].includes(error.status)) return;
     }
-    if (!signal.aborted) show("Reconnecting");
     await sleep(wait);
+  }
+}
+
+/** The service pings only after a whole look at the store. So a ping shows that the page is live, and who is absent. */
+async function readStream(names, signal, onChange, onLive) {
+  const dead = new AbortController();
+  const unheardOf = new Set(names);
+  let timers = [];
+  const expectMore = () => {
+    timers.forEach(clearTimeout);
+    timers = [setTimeout(() => report(signal, "waiting"), PATIENCE_MS), setTimeout(() => dead.abort(), DEAD_MS)];
+  };
+  try {
+    expectMore();
+    const query = { names: names.join(",") };
+    const response = await respond("events", { query, signal: AbortSignal.any([signal, dead.signal]) });
+    for await (const { event, data, isPing } of events(response)) {
+      expectMore();
+      const parsed = data && JSON.parse(data);
+      if (event === "error") throw new Refusal(parsed.status, parsed.detail);
+      if (parsed) {
+        unheardOf.delete(parsed.name);
+        onChange(parsed.name, event === "deleted" ? null : parsed);
+      } else if (isPing) {
+        for (const name of unheardOf) onChange(name, null);
+        unheardOf.clear();
+        report(signal, "live");
+        onLive();
+      }
+    }
+  } finally {
+    timers.forEach(clearTimeout);
   }
 }
 
@@ -75,7 +87,7 @@ async function* events(response) {
           .split("\n")
           .find((line) => line.startsWith(`${name}: `))
           ?.slice(name.length + 2);
-      yield { event: field("event"), data: field("data") };
+      yield { event: field("event"), data: field("data"), isPing: block === ": ping" };
     }
   }
 }

@@ -5,7 +5,7 @@ import { fullLabel, indices, partLabel } from "./wording.js";
 const MOST_ENTRIES = 40;
 const SHARES = /^(probabilit|class_probabilities|weights|unseen)/;
 /** Estimates in the unit of the readings, which can share an axis with them. */
-const LOCATIONS = ["mean", "means", "location", "direction", "quantiles"];
+const LOCATIONS = ["mean", "means", "location", "direction", "quantiles", "level"];
 const FIELDS = ["value", "sd", "lower", "upper"];
 
 export const isShare = (id) => SHARES.test(id);
@@ -73,7 +73,7 @@ export function predictiveFor(summary, entry) {
 /** The newest reading of one entry of the predictive. */
 export function lastReading({ last }, predictive) {
   const value = predictive?.path.length ? last?.value[predictive.path[0]] : last?.value;
-  return predictive && typeof value === "number" && !last.trials && !last.exposure ? value : null;
+  return predictive && typeof value === "number" && (last.trials ?? last.exposure ?? 1) === 1 ? value : null;
 }
 
 /** The service's reason why a quantity is undefined. */

@@ -1,6 +1,9 @@
-// The bearer token: kept for this tab, or for this device if the user says so, and asked for when one is needed.
+// Bearer tokens: asked for when one is needed, and kept only once the service has accepted them.
+//
+// One is kept for reading and one for writing, so that giving either never loses the other.
 
-const KEY = `bayesd token ${location.pathname}`;
+const PURPOSES = ["read", "write"];
+const keyOf = (purpose) => `bayesd ${purpose === "write" ? "write " : ""}token ${location.pathname}`;
 const dialog = document.getElementById("token-dialog");
 const button = document.getElementById("token");
 const form = dialog.querySelector("form");
@@ -10,11 +13,24 @@ let isDeclined = false;
 for (const type of ["click", "submit", "hashchange"])
   addEventListener(type, () => (isDeclined = false), { capture: true });
 
-export const token = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+const kept = (purpose) => sessionStorage.getItem(keyOf(purpose)) ?? localStorage.getItem(keyOf(purpose));
+export const token = (purpose = "read") => kept(purpose) ?? kept("read") ?? kept("write");
 
-/** Resolves to whether a token was given. Requests that are refused together share one prompt. */
+function forget(...purposes) {
+  for (const key of purposes.map(keyOf)) for (const storage of [sessionStorage, localStorage]) storage.removeItem(key);
+}
+
+/** Keeps an offer that the service has accepted, and tells whatever had stopped for want of a token. */
+export function keepToken(purpose, offer) {
+  if (kept(purpose) === offer.token) return;
+  forget(...(offer.replacesAll ? PURPOSES : [purpose]));
+  (offer.isForDevice ? localStorage : sessionStorage).setItem(keyOf(purpose), offer.token);
+  dispatchEvent(new Event("tokenchange"));
+}
+
+/** Resolves to an offer, `{token, isForDevice}`, or to null. Requests that are refused together share one prompt. */
 export async function askForToken(complaint = "") {
-  if (isDeclined) return false;
+  if (isDeclined) return null;
   asking ??= new Promise((resolve) => {
     form.reset();
     form.querySelector(".error").textContent = complaint;
@@ -22,14 +38,15 @@ export async function askForToken(complaint = "") {
     dialog.returnValue = "";
     dialog.onclose = () => {
       asking = null;
-      if (dialog.returnValue) for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
-      const isGiven = dialog.returnValue === "use";
-      if (isGiven) (form.remember.checked ? localStorage : sessionStorage).setItem(KEY, form.token.value.trim());
-      if (dialog.returnValue === "forget") location.reload();
-      isDeclined = !isGiven;
+      const offer = { token: form.token.value.trim(), isForDevice: form.remember.checked };
+      if (dialog.returnValue === "forget") {
+        forget(...PURPOSES);
+        location.reload();
+      }
+      isDeclined = dialog.returnValue !== "use";
       form.reset();
       button.hidden = false;
-      resolve(isGiven);
+      resolve(isDeclined ? null : offer);
     };
     dialog.showModal();
   });
@@ -37,11 +54,14 @@ export async function askForToken(complaint = "") {
 }
 
 /** A header holds bytes, and the service compares them with its token's UTF-8. */
-export function authorization() {
-  return token() ? { authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token()))}` } : {};
-}
+export const authorization = (sent) =>
+  sent ? { authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(sent))}` } : {};
 
-export function offerToken(onChange) {
+/** `tryOut` makes a request with an offer. */
+export function offerToken(tryOut) {
   button.hidden = !token();
-  button.onclick = async () => (await askForToken()) && onChange();
+  button.onclick = async () => {
+    const offer = await askForToken();
+    if (offer) tryOut({ ...offer, replacesAll: true });
+  };
 }

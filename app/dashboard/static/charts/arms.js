@@ -1,21 +1,22 @@
 // The pictures of a comparison: every arm's posterior on one axis, and each one's lift over the baseline.
 
-import { percent, shorten, spell } from "../format.js";
+import { distinguished, spell, spellChange } from "../format.js";
 import { isBounded } from "../quantities.js";
 import { SERIES_COLOURS, colour, series } from "../theme.js";
 import { HIDDEN_AXIS, SHARE_AXIS, density, hover, line, rowsAxis, span } from "./marks.js";
 
 /** Of many arms, those likeliest to be best. Each keeps the colour of its place in the table. */
 function leading(arms) {
-  const tinted = arms.map((arm, index) => ({ ...arm, tint: series(index) }));
+  const labels = distinguished(
+    arms.map(({ name }) => name),
+    36,
+  );
+  const tinted = arms.map((arm, index) => ({ ...arm, label: labels[index], tint: series(index) }));
   const best = tinted.toSorted((a, b) => b.probability_best - a.probability_best).slice(0, SERIES_COLOURS);
   return tinted.filter((arm) => best.includes(arm));
 }
 
-export function spellLift({ value, lower, upper }) {
-  const signed = (share) => (share > 0 ? "+" : "") + percent(share, (upper - lower) / 2);
-  return { value: signed(value), interval: isBounded({ lower, upper }) ? `${signed(lower)} to ${signed(upper)}` : "" };
-}
+const spellLift = (lift) => spellChange({ ...lift, isShare: true });
 
 export const posteriors = {
   title: "Posteriors",
@@ -23,8 +24,8 @@ export const posteriors = {
   async draw({ comparison, isShare, curveOf }) {
     const arms = leading(comparison.arms).filter(({ estimate }) => isBounded(estimate));
     const curves = await Promise.all(arms.map(({ name }) => curveOf(name)));
-    const traces = arms.flatMap(({ name, estimate, tint }, index) => {
-      const text = [shorten(name, 60), spell({ ...estimate, isShare }).interval];
+    const traces = arms.flatMap(({ label, estimate, tint }, index) => {
+      const text = [label, spell({ ...estimate, isShare }).interval];
       const hovering = hover(curves[index], () => text);
       return curves[index].length > 1 ? density(curves[index], tint, estimate, hovering) : [];
     });
@@ -33,7 +34,7 @@ export const posteriors = {
       subject: comparison.of,
       isTall: true,
       description: arms.map(({ name, estimate }) => `${name}: ${spell({ ...estimate, isShare }).interval}`).join(", "),
-      legend: arms.map(({ name, tint }) => ["band", tint, name]),
+      legend: arms.map(({ label, tint }) => ["band", tint, label]),
       traces,
       layout: { xaxis: isShare ? SHARE_AXIS : {}, yaxis: { ...HIDDEN_AXIS, rangemode: "tozero" } },
     };
@@ -45,19 +46,22 @@ export const lifts = {
 
   async draw({ comparison: { arms, baseline, of } }) {
     const others = leading(arms).filter(({ name, lift }) => name !== baseline && isBounded(lift));
-    if (!others.length) return { message: "There is no lift until the baseline is known to differ from 0." };
-    const interval = ({ name, lift, tint }, place) => [
+    if (!others.length)
+      return {
+        message: "There is no lift until the arms have estimates, and the baseline's is known to differ from 0.",
+      };
+    const interval = ({ label, lift, tint }, place) => [
       line([lift.lower, lift.upper], [place, place], tint, { width: 12, opacity: 0.32 }),
       line([lift.value], [place], tint, {
         marker: { size: 12, color: colour(tint) },
-        ...hover([lift], () => [shorten(name, 60), spellLift(lift).value, spellLift(lift).interval]),
+        ...hover([lift], () => [label, spellLift(lift).value, spellLift(lift).interval]),
       }),
     ];
     return {
       subject: `${of} ${baseline}`,
       description: others.map(({ name, lift }) => `${name}: ${spellLift(lift).interval}`).join(", "),
       legend: [
-        ["dash", "muted", baseline],
+        ["dash", "muted", "Baseline"],
         ["band", "muted", "Median and 95% interval"],
       ],
       traces: [

@@ -10,13 +10,17 @@ import { posterior } from "./posterior.js";
 import { predictive } from "./predictive.js";
 import { regions } from "./regions.js";
 import { rose } from "./rose.js";
+import { seasonPicture } from "./seasons.js";
+import { series } from "./series.js";
 
-export function picturesFor({ summary, traits, entries, entry }) {
+export async function picturesFor({ summary, traits, entries, entry, ask }) {
+  const past = summary.history > 0 && history;
+  if (traits.isSeries) return [series, ...(await ask("seasons")).map(seasonPicture), past].filter(Boolean);
   const hasPosterior = entries.some(hasCurve) || (entry && entry.value == null);
   if (traits.seeksRoot) return [path, hasPosterior && posterior].filter(Boolean);
   const isClassifier = traits.isLabel && traits.takesFeatures;
   const belief = isClassifier ? labels : hasPosterior && posterior;
-  return [belief, traits.predicts && outcome(traits), summary.history > 0 && history].filter(Boolean);
+  return [belief, traits.predicts && outcome(traits), past].filter(Boolean);
 }
 
 function outcome({ isLabel, takesFeatures, period, length }) {

@@ -15,7 +15,7 @@ export const contours = {
   async draw({ summary, traits, ask, predict }) {
     const entries = predictiveEntries(summary);
     if (entries.length < 2 || !entries.every(isBounded)) return waiting(summary, "predictive");
-    const names = entries.map(({ part }) => `value${part}`);
+    const names = summary.features ?? entries.map(({ part }) => `value${part}`);
     const { across, up, choices, subject } = choosePair(names);
     const pair = [across, up];
     const ranges = pair.map((index) => span([entries[index].lower, entries[index].upper], 0.3));
@@ -40,7 +40,7 @@ export const contours = {
       isTall: true,
       subject,
       choices,
-      description: pair.map((index) => `Entry ${index} lies from ${spell(entries[index]).interval}.`).join(" "),
+      description: pair.map((index) => `${names[index]} lies from ${spell(entries[index]).interval}.`).join(" "),
       legend: [["band", "reading", rings], last && ["dot", lastColour, "Last reading"]],
       traces: [
         shading(plane, plane.rows(byRing(heights)), "reading", [...MASSES.keys()], 0.2),

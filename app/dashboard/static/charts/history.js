@@ -16,7 +16,8 @@ export const history = {
     const offered = entries.filter(({ id }) => trail.of(id).length);
     // Large matrices and the far entries of long vectors have no history, so something that has one is shown.
     const entry = !chosen || offered.includes(chosen) ? chosen : offered[0];
-    const next = predictiveFor(summary, entry);
+    // A series' readings have a chart of their own, and these few points would alias its seasons.
+    const next = traits.isSeries ? undefined : predictiveFor(summary, entry);
     const period = next ? traits.period : null;
     const pointsOf = ({ id }) => trail.of(id).map((row) => ({ ...row, ...unwrapped(row, entry?.value, period) }));
     const shown = (entry ? companions(entry, entries) : []).map((each, index, all) => ({
@@ -50,7 +51,7 @@ export const history = {
     const subject =
       shown.length > 1 ? entry.name.replaceAll("_", " ") : (entry?.label ?? `next reading ${next.part}`.trim());
     // Mostly the posterior's panel has this menu.
-    const options = entry && !entries.some(hasCurve) ? optionsOf(offered) : [];
+    const options = entry && (traits.isSeries || !entries.some(hasCurve)) ? optionsOf(offered) : [];
     return {
       title: `History: ${subject}`,
       subject: `${subject} ${trail.along}`,

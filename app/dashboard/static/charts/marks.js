@@ -1,6 +1,6 @@
 // The traces and ranges that pictures are made of.
 
-import { capital, shorten } from "../format.js";
+import { capital, distinguished } from "../format.js";
 import { isBounded, whyUndefined } from "../quantities.js";
 import { colour } from "../theme.js";
 import { isOdd } from "../traits.js";
@@ -16,7 +16,7 @@ export const rowsAxis = (texts) => ({
   fixedrange: true,
   showgrid: false,
   tickvals: [...texts.keys()],
-  ticktext: texts.map((text) => literal(shorten(text, 24))),
+  ticktext: distinguished(texts, 24).map(literal),
   tickfont: { size: 12, color: colour("ink") },
 });
 

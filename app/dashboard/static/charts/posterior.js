@@ -31,9 +31,7 @@ export const posterior = {
       return { title, choices: [quantity], message: `The data has no spread, so all belief is at ${value}.` };
 
     const now = around(curve);
-    const key = `first ${entry.id}`;
-    if (!(memory.get(key)?.n <= summary.n)) memory.set(key, { n: summary.n, curve });
-    const first = memory.get(key).n < summary.n && memory.get(key);
+    const first = await firstSeen(summary, entry, curve, ask, memory);
     const hasPrior = prior.length > 1;
     const view = hasPrior && param("view") === "whole" ? "whole" : "near";
     const visible = period ? now.filter(({ density }) => density > peak(now) / 1000) : now;
@@ -74,6 +72,19 @@ export const posterior = {
     };
   },
 };
+
+/**
+ * The curve as it stood when the page was opened, once rows have been added to it. An estimator that is reset or made
+ * again starts another history, and only that tells it from the old one.
+ */
+async function firstSeen({ n, history }, entry, curve, ask, memory) {
+  if (!history) return null;
+  const key = `first ${entry.id}`;
+  const origin = JSON.stringify((await ask("history"))[0]);
+  const kept = memory.get(key);
+  if (!(kept?.n <= n && (kept.origin === origin || !kept.n))) memory.set(key, { n, origin, curve });
+  return memory.get(key).n < n && memory.get(key);
+}
 
 /** Empty where the prior is improper, as the default ones mostly are. */
 async function priorOf(summary, entry, ask, memory) {

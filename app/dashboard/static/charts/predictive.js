@@ -3,6 +3,7 @@
 import { chance, clamp, number, spell } from "../format.js";
 import { lastReading, predictiveEntries } from "../quantities.js";
 import { colour } from "../theme.js";
+import { outsideEdges } from "../wording.js";
 import { HIDDEN_AXIS, density, dots, hover, lastColourOf, peak, span, waiting } from "./marks.js";
 import { axisTitle } from "./plotly.js";
 
@@ -19,7 +20,9 @@ export const predictive = {
       ask("curve", { of: own.id, points: summary.params.edges ? 1000 : 200, ...given }),
       given.trials ? predict(given) : own,
     ]);
-    if (!curve.length) return waiting(summary, "predictive");
+    const outside = outsideEdges(summary);
+    if (!curve.length)
+      return outside ? { message: `Values lie outside the edges: ${outside}.` } : waiting(summary, "predictive");
     if (curve.length < 2) return { message: `The data has no spread, so the next reading is ${number(curve[0].x)}.` };
 
     const last = given.trials ? null : lastReading(summary, own);
@@ -34,9 +37,10 @@ export const predictive = {
     );
     return {
       title: given.trials ? `Successes in the next ${TRIALS} trials` : "Next reading",
-      description: `With 95% probability it lies from ${spell(next).interval}.`,
+      description: `With 95% probability it is ${spell(next).interval || "not bounded"}.`,
       legend: [
         ["band", "reading", "Predictive, 95% shaded"],
+        outside && ["none", "bad", `Not drawn: ${outside}`],
         last != null && [
           "dot",
           lastColour,

@@ -1,6 +1,6 @@
 // History rows by quantity, and the axis along which they are laid out.
 
-import { count, localTime } from "../format.js";
+import { clockTime, count, localTime } from "../format.js";
 import { param } from "../links.js";
 import { axisTitle } from "./plotly.js";
 
@@ -15,7 +15,7 @@ export async function readTrail(ask, preferred = "time") {
     along,
     of: (id) => byQuantity.get(id) ?? [],
     place: (row) => (along === "n" ? row.n : localTime(row.time)),
-    heading: (row) => `n = ${count(row.n)} · ${localTime(row.time).slice(0, 19)}`,
+    heading: (row) => `n = ${count(row.n)} · ${clockTime(row.time)}`,
     menu: {
       key: "along",
       label: "Horizontal axis",

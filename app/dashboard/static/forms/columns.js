@@ -1,66 +1,99 @@
-// Choosing which column of a file feeds which field.
+// Choosing which column of a file feeds which field, starting from what the service's reader found in it.
 
 import { h, setOptions } from "../dom.js";
 import { capital } from "../format.js";
-import { joinColumns } from "./csv.js";
 import { check, field } from "./form.js";
 
-const TIME_NAMES = /^(time|timestamp|ts|date|datetime)$/i;
-const NUMERAL = /^([-+]?[\d.,]+(e[-+]?\d+)?|true|false)$/i;
+/** As the service takes several columns in one option. */
+const joined = (names) => names.map((name) => (/[",]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name)).join(",");
 
-function one(key, label, columns, guess, blank) {
-  const options = [["", blank ?? "Choose a column"], ...columns];
-  const select = setOptions(h("select", { required: !blank }), options, guess ?? "");
-  return { key, element: field(label, select), read: () => select.value };
+/** Each choice has an `id`, and `picked` gives its columns. One with a `blank` may be left without any. */
+function one(id, label, columns, [guess], blank) {
+  const select = h("select", { required: !blank, "data-key": id });
+  setOptions(select, [["", blank ?? "Choose a column"], ...columns], guess ?? "");
+  return { id, label, blank, element: field(label, select), picked: () => [select.value].filter(Boolean) };
 }
 
-/** Ticked columns are sent in the order in which they are listed. */
-function several(key, label, columns, guesses) {
-  const listed = [...new Set([...guesses, ...columns])];
-  const boxes = listed.map((name) => h("input", { type: "checkbox", checked: guesses.includes(name) }));
-  const element = h(
-    "fieldset",
-    h("legend", label),
-    listed.map((name, index) => check(name, boxes[index])),
-  );
-  function read() {
-    const ticked = listed.filter((_, index) => boxes[index].checked);
-    if (!ticked.length) throw new Error(`${label}: tick at least one column.`);
-    return joinColumns(ticked);
+function several(id, label, columns, guesses) {
+  const boxes = columns.map((name) => h("input", { type: "checkbox", checked: guesses.includes(name) }));
+  const labelled = columns.map((name, index) => check(name, boxes[index]));
+  const picked = () => columns.filter((_, index) => boxes[index].checked);
+  return { id, label, element: h("fieldset", h("legend", label), labelled), picked };
+}
+
+/** A column is taken for a field by its name. Values are also guessed from their cells, if just enough columns fit. */
+function guesser({ columns, time }, { features, entryNames, extras, isLabel }) {
+  const named = (sought) => columns.map(({ name }) => name).find((name) => name.toLowerCase() === sought.toLowerCase());
+  const taken = [...time, ...[...features, ...extras, ...(entryNames ?? []), "x"].map(named)];
+  const free = columns.filter(({ name, looks_like }) => !taken.includes(name) && !["id", "empty"].includes(looks_like));
+  const alike = free.filter(({ looks_like }) => looks_like === (isLabel ? "text" : "number"));
+  const fitting = (wanted) => {
+    const found = alike.length || !isLabel ? alike : free;
+    return found.length === wanted ? found.map(({ name }) => name) : [];
+  };
+  return { named, fitting };
+}
+
+/** `earlier` are the choices for the same file as it was read before, whose picks are kept. */
+export function columnChoices(preview, traits, earlier) {
+  const columns = preview.columns.map(({ name }) => name);
+  const { named, fitting } = guesser(preview, traits);
+  const choose = (make, id, label, guesses, blank) =>
+    make(id, label, columns, earlier?.carriedOver(id, columns) ?? guesses.filter(Boolean), blank);
+  const slots = (key, names, guesses = []) =>
+    names.map((name, index) => choose(one, `${key} ${index}`, `Column for ${name}`, [named(name) ?? guesses[index]]));
+
+  function valueChoices() {
+    const { length, entryNames, takesVector } = traits;
+    const guesses = named("value") ? [named("value")] : fitting(1);
+    if (entryNames) return slots("value", entryNames);
+    const entries = Array.from({ length }, (_, index) => `entry ${index}`);
+    if (length > 1) return slots("value", entries, fitting(length));
+    return [
+      takesVector ? choose(several, "value", "Value columns", guesses) : choose(one, "value", "Value column", guesses),
+    ];
   }
-  return { key, element, read };
-}
 
-/** A column is taken for a field by its name. Only the value is also guessed from its cells, if just one column fits. */
-export function columnChoices({ columns: all, sample }, traits) {
-  const columns = all.filter(Boolean);
-  const named = (name) => columns.find((column) => column.toLowerCase() === name.toLowerCase());
-  const time = columns.find((column) => TIME_NAMES.test(column));
-  const features = traits.takesFeatures
-    ? (traits.features.length ? traits.features : ["x"]).map(named).filter(Boolean)
-    : [];
-  const isNumeric = (column) => sample.some((row) => NUMERAL.test(row[all.indexOf(column)]));
-  const free = columns.filter((column) => ![time, ...features, ...traits.extras.map(named)].includes(column));
-  const fitting = free.filter((column) => isNumeric(column) !== traits.isLabel);
-  const value = named("value") ?? (fitting.length === 1 ? fitting[0] : columns.length === 1 ? columns[0] : undefined);
-  const entries = value ? [value] : fitting.length === traits.length ? fitting : [];
-  const choices = [
-    traits.takesVector
-      ? several("value", "Value columns", columns, entries)
-      : one("value", "Value column", columns, value),
-    traits.takesFeatures && several("x", "Feature columns", columns, features),
-    ...traits.extras.map((name) =>
-      one(name, `${name === "x" ? name : capital(name)} column`, columns, named(name), "None"),
-    ),
-    one("time", "Time column", columns, time, "None: use now"),
+  const fields = {
+    value: valueChoices(),
+    x: traits.features.length
+      ? slots("x", traits.features)
+      : traits.takesFeatures && [choose(several, "x", "Feature columns", [named("x")])],
+    time: [
+      choose(one, "time", "Time column", preview.time.slice(0, 1), "None: use now"),
+      choose(one, "clock", "Clock column, if apart", preview.time.slice(1), "None"),
+    ],
     // Never guessed: a table's own weight column is more often data than a row's weight.
-    traits.takesWeights && one("weight", "Weight column", columns, undefined, "None"),
-  ].filter(Boolean);
+    weight: traits.takesWeights && [choose(one, "weight", "Weight column", [], "None")],
+  };
+  for (const name of traits.extras) {
+    const blank = traits.textExtras.includes(name) ? undefined : "None";
+    fields[name] = [choose(one, name, `${name === "x" ? name : capital(name)} column`, [named(name)], blank)];
+  }
+  const order = [...new Set(["value", "x", ...traits.extras, "time", "weight"])].filter((key) => fields[key]);
+  const choices = order.flatMap((key) => fields[key]);
+  const picksOf = (key) => fields[key].flatMap(({ picked }) => picked());
+  const placesOf = (picks) => picks.map((name) => columns.indexOf(name));
+
   return {
-    element: h(
-      "div.fields.roomy",
-      choices.map(({ element }) => element),
-    ),
-    read: () => Object.fromEntries(choices.map(({ key, read }) => [key, read()])),
+    elements: choices.map(({ element }) => element),
+    valuePlaces: () => placesOf(picksOf("value")).sort(),
+
+    /** By place while the file keeps its shape, since another encoding changes how names are spelt. */
+    carriedOver(id, others) {
+      const picks = choices.find((choice) => choice.id === id)?.picked() ?? [];
+      const isAlike = others.length === columns.length;
+      const found = picks.map((name) => (others.includes(name) ? name : isAlike && others[columns.indexOf(name)]));
+      return found.length && found.every(Boolean) ? found : null;
+    },
+
+    /** The query's options. Throws if a field that needs a column has none. */
+    read() {
+      const lacking = choices.find(({ blank, picked }) => !blank && !picked().length);
+      if (lacking) throw new Error(`Choose “${lacking.label}” to see what would be counted.`);
+      const names = traits.entryNames ?? (traits.hasNamedFeatures ? traits.features : []);
+      const text = (key) => (["value", "x", "time"].includes(key) ? joined(picksOf(key)) : picksOf(key)[0]);
+      return { ...Object.fromEntries(order.map((key) => [key, text(key)])), features: joined(names) };
+    },
   };
 }

@@ -1,6 +1,7 @@
 // What every form shares: labelled fields, and one submission at a time with its outcome shown below.
 
 import { fill, h } from "../dom.js";
+import { inFormWords } from "./refusals.js";
 
 let fieldCount = 0;
 
@@ -19,7 +20,12 @@ export const check = (label, control) => h("label.check", control, label);
 /** `act` returns what to show, or throws why it could not. */
 export function form(content, buttons, act) {
   const outcome = h("div.outcome", { role: "status" });
-  const element = h("form.stack", { onsubmit }, content, h("div.row", buttons), outcome);
+  const element = h("form.stack", { onsubmit, onclick }, content, h("div.row", buttons), outcome);
+
+  /** The first click of a double click may have been answered already. */
+  function onclick(event) {
+    if (event.detail > 1 && event.target.type === "submit") event.preventDefault();
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -31,7 +37,7 @@ export function form(content, buttons, act) {
     try {
       fill(outcome, await act()).classList.remove("error");
     } catch (error) {
-      fill(outcome, error.message).classList.add("error");
+      fill(outcome, inFormWords(error.message, element)).classList.add("error");
     }
     element.ariaBusy = pressed.ariaDisabled = null;
   }

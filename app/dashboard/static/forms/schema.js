@@ -2,13 +2,14 @@
 
 import { h, setOptions } from "../dom.js";
 import { field, input, parseJson } from "./form.js";
+import { refuseAmbiguous } from "./numbers.js";
 
 /** Descriptions put code between backticks. */
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
 const written = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
-function oneField(name, schema, isRequired, example) {
+function oneField(key, name, schema, isRequired, example) {
   const forms = schema.anyOf ?? [schema];
   const choices =
     forms.find((each) => each.enum)?.enum ?? (forms.some(({ type }) => type === "boolean") && [true, false]);
@@ -19,13 +20,17 @@ function oneField(name, schema, isRequired, example) {
     ? setOptions(h("select", { required: isRequired }), [["", usual && `${usual} (default)`], ...choices.map(written)])
     : input({ required: isRequired, placeholder });
 
+  control.dataset.key = key;
+
   function read() {
     const text = control.value.trim();
     if (!text) return undefined;
     if (choices) return choices.find((choice) => written(choice) === text);
     if (/^[[{]/.test(text)) return parseJson(name, text);
     const cell = (entry) => (list?.items?.type !== "string" && entry && Number.isFinite(+entry) ? +entry : entry);
-    const isList = list && (text.includes(",") || !forms.some(({ type }) => type === "number"));
+    const takesNumber = forms.some(({ type }) => type === "number");
+    if (list && takesNumber) refuseAmbiguous(name, text);
+    const isList = list && (text.includes(",") || !takesNumber);
     return isList ? text.split(",").map((entry) => cell(entry.trim())) : cell(text);
   }
 
@@ -37,10 +42,11 @@ function oneField(name, schema, isRequired, example) {
   return { name, element, read, fillExample: () => (control.value = example === undefined ? "" : written(example)) };
 }
 
-export function schemaFields({ properties, required = [] }, example = {}) {
+/** `part` is what the API calls them together. */
+export function schemaFields(part, { properties, required = [] }, example = {}) {
   const fields = Object.entries(properties)
     .sort(([a], [b]) => required.includes(b) - required.includes(a))
-    .map(([name, schema]) => oneField(name, schema, required.includes(name), example[name]));
+    .map(([name, schema]) => oneField(`${part}.${name}`, name, schema, required.includes(name), example[name]));
   return {
     element: h(
       "div.fields.roomy",

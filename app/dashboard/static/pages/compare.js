@@ -1,103 +1,78 @@
 // Which of several estimators is best, live.
 
-import { Refusal, estimatorPath, kinds, request } from "../api.js";
+import { Refusal, estimatorPath, isOutage, kinds, request } from "../api.js";
 import { lifts, posteriors } from "../charts/arms.js";
 import { board } from "../charts/board.js";
-import { fill, fillWithChips, h, setOptions, setText } from "../dom.js";
-import { field, input } from "../forms/form.js";
-import { param, remember } from "../links.js";
+import { fillWithChips, h, setText } from "../dom.js";
+import { capital } from "../format.js";
+import { inFormWords } from "../forms/refusals.js";
+import { remember } from "../links.js";
 import { follow } from "../live.js";
 import { every, signalsInTurn } from "../pace.js";
-import { entriesOf, hasCurve, isShare, optionsOf } from "../quantities.js";
-import { traitsOf } from "../traits.js";
+import { isShare } from "../quantities.js";
 import { armPicker, names } from "./arm-picker.js";
 import { armsTable } from "./arms-table.js";
+import { compareSettings } from "./compare-settings.js";
 
 const REFRESH_MS = 15_000;
-const DIRECTIONS = Object.entries({ highest: "Highest", lowest: "Lowest" });
 
 export async function comparePage(show, signal) {
-  const catalogue = await kinds();
+  const settings = compareSettings(await kinds(), () => charts.redraw(true));
   const nextStream = signalsInTurn(signal);
-  const setting = (key, control) => {
-    control.onchange = () => change({ [key]: control.value });
-    return control;
-  };
-  const of = setting("of", h("select"));
-  const best = setting("best", setOptions(h("select"), DIRECTIONS, param("best")));
-  const baseline = setting("baseline", h("select"));
-  const x = setting("x", input({ placeholder: "features, with commas", value: param("x") }));
-  const xField = field("Response at x", x);
-  xField.hidden = !param("x");
-  const settings = h(
-    "div.row.ends.push.settings",
-    field("Quantity", of),
-    xField,
-    field("Best is", best),
-    field("Baseline", baseline),
-  );
   const chips = h("div.row");
-  const picker = armPicker(signal, (all) => change({ names: all.join(",") }));
-  const message = h("p.card.nothing", { role: "status" });
+  const picker = armPicker(signal, change);
+  const message = h("p.card.decision.muted", { role: "status" }, "Reading…");
   const arms = armsTable();
+  let summaries = new Map();
+
+  async function compare() {
+    if (names().length < 2) throw new Error("Add two or more estimators of one kind, or tick them in the list.");
+    // The first arm gives the default quantity, and the stream may not have brought it yet.
+    const [first] = names();
+    const own = summaries.get(first) ?? (await request(estimatorPath(first), { signal }));
+    settings.offer([own, ...names().flatMap((name) => summaries.get(name) ?? [])]);
+    const given = settings.quantity();
+    return { given, comparison: await request("compare", { query: { ...given, ...settings.question() }, signal }) };
+  }
 
   const charts = board(signal, async () => {
-    const given = { of: param("x") ? null : param("of"), x: param("x") };
-    const query = { ...given, names: names().join(","), best: best.value, baseline: baseline.value };
-    let comparison;
-    try {
-      if (names().length < 2)
-        throw new Refusal(422, "Add two or more estimators of one kind, or tick them in the list.");
-      comparison = await request("compare", { query, signal });
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      setText(message, error.message);
-    }
+    const { given, comparison } = await compare().catch((error) => {
+      if (signal.aborted || (isOutage(error) && !results.hidden) || error instanceof TypeError) throw error;
+      setText(
+        message,
+        error instanceof Refusal ? inFormWords(error.message, settings.element) : capital(error.message),
+      );
+      return {};
+    });
     message.hidden = Boolean(comparison);
-    results.hidden = !comparison;
+    results.hidden = arms.verdict.hidden = !comparison;
     if (!comparison) return { pictures: [] };
     const areShares = isShare(comparison.of);
     arms.update(comparison, areShares);
     const curveOf = (name) => request(estimatorPath(name, "curve"), { query: { ...given, of: comparison.of }, signal });
     return { pictures: [posteriors, lifts], context: { comparison, curveOf, isShare: areShares } };
   });
-  const results = h("div.stack", { hidden: true }, arms.verdict, charts.element, arms.elements);
+  const results = h("div.stack", { hidden: true }, charts.element, arms.elements);
 
-  function offerQuantities(summary) {
-    const offered = optionsOf(entriesOf(summary).filter(hasCurve));
-    if (of !== document.activeElement) setOptions(of, offered, param("of"));
-    xField.hidden = !traitsOf(summary, catalogue.get(summary.kind)).takesFeatures;
-    // An estimate with several entries has no default, so the menu's choice must be named.
-    if (!param("of") && of.value.includes("[")) remember({ of: of.value });
-  }
-
-  function change(changes = {}) {
-    remember(changes);
-    const current = names();
+  function change(current) {
+    remember({ names: current.join(",") });
     fillWithChips(chips, current, (left) => {
       picker.querySelector("input").focus();
-      change({ names: left.join(","), ...(!left.length && { of: null, x: null }) });
+      change(left);
     });
-    setOptions(baseline, current, current.includes(param("baseline")) ? param("baseline") : current[0]);
-    settings.hidden = current.length < 2;
+    settings.reflect();
+    summaries = new Map();
     const stream = nextStream();
-    if (!current.length) return charts.redraw(true);
-    request(estimatorPath(current[0]), { signal: stream })
-      .then(offerQuantities, () => fill(of))
-      .then(() => charts.redraw(true));
+    charts.redraw(true);
+    if (!current.length) return;
     follow(current, stream, (name, summary) => {
-      if (summary && name === current[0]) offerQuantities(summary);
-      if (of.options.length || !summary || name === current[0]) charts.redraw();
+      summaries.set(name, summary);
+      charts.redraw();
     });
   }
 
-  show(
-    "Compare",
-    h("h1", "Compare"),
-    h("section.card.stack", chips, h("div.row.ends", picker, settings)),
-    message,
-    results,
-  );
-  change();
+  const controls = h("section.card.stack", h("div.row.choice", chips, picker), settings.element);
+  show("Compare", h("h1", "Compare"), message, arms.verdict, controls, results);
+  change(names());
   every(REFRESH_MS, signal, () => charts.redraw());
 }

@@ -1,50 +1,33 @@
-// Creating an estimator.
+// Creating an estimator, or a template for many.
 
-import { estimatorPath, kinds, request, respond } from "../api.js";
-import { card, fill, h, setOptions } from "../dom.js";
+import { createNamed, estimatorPath, kinds, request } from "../api.js";
+import { card, fill, h } from "../dom.js";
 import { capital } from "../format.js";
 import { check, field, form, input } from "../forms/form.js";
 import { prose, schemaFields } from "../forms/schema.js";
-import { estimatorLink, param, remember } from "../links.js";
+import { settingsFields } from "../forms/settings.js";
+import { estimatorLink, link, param, remember } from "../links.js";
 
-function readTags(text) {
-  const tags = text
-    .split(",")
-    .map((tag) => tag.trim())
-    .filter(Boolean)
-    .map((tag) => tag.match(/^([^:]+?)\s*:\s*(.*)$/));
-  if (tags.includes(null)) throw new Error("Tags: write each as key:value, with commas between.");
-  return tags.length ? Object.fromEntries(tags.map(([, key, value]) => [key, value])) : undefined;
-}
+export const createPage = (show) => definitionPage(show, { isTemplate: false });
+export const createTemplatePage = (show) => definitionPage(show, { isTemplate: true });
 
-function checkName(name) {
-  // A URL cannot carry these as a name, so the service could not say what is wrong.
-  if (/^\.{0,2}$/.test(name)) throw new Error("Name: it cannot be blank, or only one or two dots.");
-  return name;
-}
-
-export async function createPage(show) {
+async function definitionPage(show, { isTemplate }) {
   const catalogue = await kinds();
-  const name = input({ required: true, maxlength: 200, placeholder: "such as signup or temp.hall" });
-  const tags = input({ placeholder: "site:berlin, team:web" });
-  const halfLife = input({ type: "number", min: 0, step: "any", placeholder: "never" });
-  const unit = setOptions(h("select"), ["observations", "seconds"]);
+  const title = isTemplate ? "New template" : "New estimator";
+  const placeholder = isTemplate ? "such as temperatures" : "such as signup or temp.hall";
+  const name = input({ required: true, maxlength: 200, placeholder });
+  const match = input({ "data-key": "match", required: true, maxlength: 200, placeholder: "such as temp.*" });
   const withExample = h("input", { type: "checkbox" });
   const model = h("div.stack");
-  const settings = h(
-    "div.fields.roomy",
-    field("Half-life", halfLife, "Lets old data fade, to follow something that drifts."),
-    field("Half-life in", unit),
-    field("Tags", tags, "For filtering the list."),
-  );
+  const settings = settingsFields();
   let kind, params, prior;
 
   function choose(chosen) {
     kind = chosen;
-    params = schemaFields(kind.params_schema, kind.example.spec.params);
-    prior = schemaFields(kind.prior_schema, kind.example.spec.prior);
+    params = schemaFields("params", kind.params_schema, kind.example.spec.params);
+    prior = schemaFields("prior", kind.prior_schema, kind.example.spec.prior);
     withExample.checked = false;
-    for (const { parentElement } of [halfLife, unit]) parentElement.hidden = !kind.capabilities.includes("fade");
+    settings.suit(kind);
     fill(
       model,
       h("h2", kind.kind),
@@ -65,16 +48,13 @@ export async function createPage(show) {
   };
 
   async function create() {
-    const path = estimatorPath(checkName(name.value.trim()));
-    const half_life =
-      halfLife.value && kind.capabilities.includes("fade") ? { [unit.value]: Number(halfLife.value) } : undefined;
-    const json = { kind: kind.kind, params: params.read(), prior: prior.read(), half_life, tags: readTags(tags.value) };
-    const isNew = (await respond(path, { method: "PUT", json })).status === 201;
-    // Made-up rows must never join the data of one that existed already.
-    if (withExample.checked && !isNew)
-      throw new Error("An estimator of this name exists, so the example was not sent.");
-    if (withExample.checked) await request(`${path}/observations`, { method: "POST", json: kind.example.observations });
-    location.hash = estimatorLink(name.value.trim());
+    const chosen = name.value.trim();
+    const definition = { kind: kind.kind, params: params.read(), prior: prior.read(), ...settings.read() };
+    if (isTemplate) await createNamed("templates", chosen, { ...definition, match: match.value.trim() });
+    else await createNamed("estimators", chosen, definition);
+    if (withExample.checked)
+      await request(estimatorPath(chosen, "observations"), { method: "POST", json: kind.example.observations });
+    location.hash = isTemplate ? link("templates") : estimatorLink(chosen);
   }
 
   choose(catalogue.get(param("kind")) ?? catalogue.get("bernoulli"));
@@ -89,13 +69,14 @@ export async function createPage(show) {
   const list = h("div.kinds", { role: "radiogroup", "aria-label": "Kind" }, [...catalogue.values()].map(option));
   const content = [
     field("Name", name),
+    isTemplate && field("Names that match", match, "With * for any run of characters, and ? for any one."),
     model,
-    settings,
-    check("Start with this kind's example and its data", withExample),
+    settings.element,
+    !isTemplate && check("Start with this kind's example and its data", withExample),
   ];
   show(
-    "New estimator",
-    h("h1", "New estimator"),
+    title,
+    h("h1", title),
     h(
       "div.creating",
       card("I want to estimate…", list),

@@ -8,12 +8,20 @@ import { NOTHING, number, percent, spell } from "../format.js";
 const SETTINGS = ["kind", "prior", "params", "half_life", "window", "valid", "cumulative", "posterior"];
 const LONGEST_DEFINITION = 4000;
 
+/** A line for each part of a model that is given, and for each of the keys in `more`. */
+export function definitionLines(definition, more = []) {
+  const isGiven = (part) => part && (typeof part !== "object" || Object.keys(part).length > 0);
+  return [...SETTINGS, ...more]
+    .filter((key) => isGiven(definition[key]))
+    .map((key) => `${key}: ${JSON.stringify(definition[key], null, 1).replace(/\n\s*/g, " ")}`);
+}
+
 export function details(name) {
   const body = h("tbody");
   const notes = h("ul.notes");
   const definition = h("pre.definition", { tabindex: 0 });
   const command = h("pre");
-  const headings = ["Quantity", ["Value", ".number"], ["sd", ".number"], ["95% interval", ".number"]];
+  const headings = ["Quantity", ["Value", ".number"], ["sd", ".number.sd"], ["95% interval", ".number"]];
   const element = h(
     "div.columns",
     h(
@@ -34,16 +42,13 @@ export function details(name) {
         h(
           "tr",
           h("th", { scope: "row" }, label),
-          cells.map((cell) => h("td.number", cell)),
+          cells.map((cell, column) => h(column === 1 ? "td.number.sd" : "td.number", cell)),
         ),
       ),
     );
     element.firstChild.hidden = !rows.length;
     fillIfChanged(notes, summary.notes, () => summary.notes.map((note) => h("li", note)));
-    const given = SETTINGS.filter((key) => summary[key] === true || Object.keys(summary[key] ?? {}).length);
-    const text = given
-      .map((key) => `${key}: ${JSON.stringify(summary[key], null, 1).replace(/\n\s*/g, " ")}`)
-      .join("\n");
+    const text = definitionLines(summary).join("\n");
     setText(definition, text.length > LONGEST_DEFINITION ? `${text.slice(0, LONGEST_DEFINITION)}…` : text);
     setText(command, curl(estimatorPath(name)));
   }

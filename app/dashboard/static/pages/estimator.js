@@ -4,6 +4,7 @@ import { Refusal, estimatorPath, kinds, request } from "../api.js";
 import { board } from "../charts/board.js";
 import { picturesFor } from "../charts/choose.js";
 import { fillIfChanged, h } from "../dom.js";
+import { manageForm } from "../forms/manage.js";
 import { predictForm } from "../forms/predict.js";
 import { sendForm } from "../forms/send.js";
 import { uploadForm } from "../forms/upload.js";
@@ -14,7 +15,9 @@ import { entriesOf, hasCurve, mainEntry } from "../quantities.js";
 import { series } from "../theme.js";
 import { tagsOf, traitsOf } from "../traits.js";
 import { details } from "./details.js";
+import { firing } from "./firing.js";
 import { headline } from "./headline.js";
+import { incidentList } from "./incidents.js";
 
 export async function estimatorPage(show, signal) {
   const name = param("name");
@@ -29,21 +32,27 @@ export async function estimatorPage(show, signal) {
   const gone = h(
     "p.outcome.error",
     { role: "alert", hidden: true },
-    "This estimator has been deleted. The page shows how it last was.",
+    "This estimator has been deleted. If it is made again, it will show here.",
   );
-  const [figures, foot] = [headline(), details(name)];
+  const [troubles, figures, incidents, foot] = [firing(name, signal), headline(), incidentList(), details(name)];
+  const managing = manageForm(name, catalogue);
   const predicting = predictForm(name);
-  const forms = [sendForm(name), predicting, uploadForm(name, signal)];
+  const forms = [sendForm(name), predicting, uploadForm(name, signal, refresh)];
 
   /** Everything that the parts of the page draw from. */
   function view(summary) {
     const entries = entriesOf(summary);
+    const answers = new Map();
     return {
       summary,
       entries,
       entry: entries.find(({ id }) => id === param("of")) ?? mainEntry(summary, entries),
       traits: traitsOf(summary, catalogue.get(summary.kind)),
-      ask: (question, query) => request(estimatorPath(name, question), { query, signal }),
+      ask(question, query) {
+        const key = JSON.stringify([question, query]);
+        if (!answers.has(key)) answers.set(key, request(estimatorPath(name, question), { query, signal }));
+        return answers.get(key);
+      },
       predict: (json) => request(estimatorPath(name, "predict"), { method: "POST", json, signal }),
       // A label keeps its colour when the ranking changes.
       colourOf: (label) => series(labels.includes(label) ? labels.indexOf(label) : labels.push(label) - 1),
@@ -58,10 +67,15 @@ export async function estimatorPage(show, signal) {
       h("span.muted", { title: catalogue.get(summary.kind).use }, summary.kind),
       tags.map(chip),
     ]);
-    for (const part of [figures, foot]) part.update(shown);
-    for (const form of forms) form.update(summary, shown.traits);
+    for (const part of [troubles, figures, incidents, foot]) part.update(shown);
+    for (const form of [...forms, managing]) form.update(summary, shown.traits);
     predicting.element.hidden = !shown.traits.predicts;
     compare.hidden = !shown.entries.some(hasCurve) || Boolean(shown.traits.period);
+  }
+
+  async function refresh() {
+    summary = await request(estimatorPath(name), { signal }).catch(() => summary);
+    writeText();
   }
 
   /** What pictures keep from one drawing to the next, for as long as the model stays the same. */
@@ -74,32 +88,31 @@ export async function estimatorPage(show, signal) {
   const charts = board(signal, async () => {
     writeSoon(true);
     // Events can lag by seconds, and an older interval would be shaded on a newer curve.
-    const fresh = gone.hidden ? await request(estimatorPath(name), { signal }).catch(() => summary) : summary;
+    const fresh = gone.hidden && (await request(estimatorPath(name), { signal }).catch(() => summary));
+    if (!fresh) return { pictures: [] };
     const context = { ...view(fresh), memory: memoryFor(fresh) };
-    return { context, pictures: picturesFor(context) };
+    const pictures = await picturesFor(context);
+    return { context, pictures: fresh.incidents ? pictures.toSpliced(1, 0, incidents) : pictures };
   });
   const writeSoon = paced(writeText, { pause: 250, signal });
 
   writeText();
   const heading = h("div.heading", h("h1", name), about, compare);
-  show(
-    name,
-    heading,
-    gone,
-    figures.element,
-    charts.element,
-    h(
-      "div.columns",
-      forms.map(({ element }) => element),
-    ),
-    foot.element,
+  const columns = h(
+    "div.columns",
+    forms.map(({ element }) => element),
   );
+  const parts = [troubles.element, figures.element, charts.element, columns, foot.element, managing.element];
+  const body = h("div.parts", parts);
+  show(name, heading, gone, body);
   charts.redraw();
+  troubles.start();
   every(1000, signal, () => figures.update(shown));
   follow([name], signal, (_, latest) => {
     gone.hidden = Boolean(latest);
-    if (!latest) return;
-    summary = latest;
+    body.hidden = !latest;
+    if (latest) summary = latest;
+    else kept = {};
     writeSoon();
     charts.redraw();
   });

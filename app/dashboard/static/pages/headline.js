@@ -2,39 +2,57 @@
 
 import { secondsSince } from "../api.js";
 import { arrange, h, setText } from "../dom.js";
-import { NOTHING, ago, capital, chance, count, duration, number, reading, spell } from "../format.js";
+import { NOTHING, ago, capital, chance, count, duration, lastRow, number, shorten, spell } from "../format.js";
 import { predictiveEntries, predictiveFor } from "../quantities.js";
 import { isOdd } from "../traits.js";
+import { labelBesideReadings, outsideEdges } from "../wording.js";
 
 function figure(selector) {
   const parts = [h("dt"), h("dd.large"), h("dd.detail")];
   const element = h(selector, parts);
   return (...texts) => {
     texts.forEach((text, index) => setText(parts[index], text));
-    parts[1].title = texts[1];
     return element;
   };
 }
 
 export function headline() {
   const element = h("dl.card.flush.figures");
-  const [estimate, next, last, rows] = ["div.belief", "div.next", "div.last", "div.n"].map(figure);
+  const classes = ["belief", "trend", "next", "last", "outside", "n"];
+  const [estimate, trend, next, last, outside, rows] = classes.map((each) => figure(`div.${each}`));
 
   function update({ summary, traits, entry }) {
-    const spelt = entry && spell(entry);
-    const lastFigure = last("Last reading", summary.last ? reading(summary.last.value) : NOTHING, lastDetail(summary));
+    const lastFigure = last(
+      "Last reading",
+      summary.last ? shorten(lastRow(summary.last), 80) : NOTHING,
+      lastDetail(summary),
+    );
     lastFigure.classList.toggle("odd", isOdd(summary));
     const coming = whatComesNext(summary, traits, entry);
     const figures = [
-      entry && estimate(capital(entry.label), spelt.value, spelt.interval && `95%: ${spelt.interval}`),
+      entry && estimate(capital(labelBesideReadings(summary, entry)), ...withInterval(entry)),
+      traits.isSeries && trend(...trendOf(summary)),
       coming && next(...coming),
       lastFigure,
+      outsideEdges(summary) && outside("Outside the edges", outsideEdges(summary), "counted, but in no bin"),
       rows("Observations, n", count(summary.n), fading(summary)),
     ];
     arrange(element, figures.filter(Boolean));
   }
 
   return { element, update };
+}
+
+function withInterval(entry) {
+  const { value, interval } = spell(entry);
+  return [value, interval && `95%: ${interval}`];
+}
+
+/** Over a time that holds a good many readings, since a change per second is mostly too small to read. */
+function trendOf({ interval, estimates: { trend } }) {
+  const [unit, seconds] = interval >= 120 ? ["day", 86400] : interval >= 5 ? ["hour", 3600] : ["minute", 60];
+  const [value, lower, upper] = [trend.value, trend.lower, trend.upper].map((each) => each && each * seconds);
+  return [`Trend per ${unit}`, ...withInterval({ value, lower, upper })];
 }
 
 function whatComesNext(summary, { seeksRoot, isBinary }, entry) {
@@ -46,7 +64,10 @@ function whatComesNext(summary, { seeksRoot, isBinary }, entry) {
     ];
   const predictive = predictiveFor(summary, entry) ?? predictiveEntries(summary)[0];
   if (!predictive || isBinary) return null;
-  return [`Next reading ${predictive.part}`.trim(), spell(predictive).interval || NOTHING, "with 95% probability"];
+  const { value, interval } = spell(predictive);
+  const isMostly = interval && predictive.lower === predictive.upper && predictive.value !== predictive.lower;
+  const detail = isMostly ? `at least 95% of the time; ${value} on average` : "with 95% probability";
+  return [`Next reading ${predictive.part}`.trim(), interval || NOTHING, detail];
 }
 
 function lastDetail(summary) {

@@ -4,11 +4,12 @@ import { fillWithChips, h, setOptions } from "../dom.js";
 import { duration } from "../format.js";
 import { input } from "../forms/form.js";
 import { param, remember } from "../links.js";
-import { SILENCES, silentSeconds, tags } from "./list-query.js";
+import { SILENCES, SORTS, silentSeconds, tags } from "./list-query.js";
 
 const TYPING_MS = 150;
 const SHOWS = [
   ["", "All"],
+  ["incident", "Incident"],
   ["odd", "Odd"],
   ["silent", "Silent"],
 ];
@@ -47,15 +48,20 @@ export function listFilters(signal, onChange) {
     SILENCES.map((seconds) => [seconds, `Silent after ${duration(seconds)}`]),
     silentSeconds(),
   );
+  const order = setOptions(
+    h("select", { "aria-label": "Sort by", onchange: () => change({ sort: order.value }) }),
+    SORTS.map(([value, label]) => [value, `Sort: ${label}`]),
+  );
   const chips = h("div.row");
 
   function change(changes) {
     remember({ ...changes, after: null });
     reflect();
-    onChange();
+    onChange(changes);
   }
 
   function reflect() {
+    order.value = param("sort") ?? "";
     for (const button of shows) button.ariaPressed = String(button.value === (param("show") ?? ""));
     fillWithChips(chips, tags(), (left) => {
       tag.focus();
@@ -67,7 +73,17 @@ export function listFilters(signal, onChange) {
   reflect();
   const group = h("div.segments", { role: "group", "aria-label": "Show" }, shows);
   return {
-    element: h("div.row.filters", { role: "search" }, search, h("form", { onsubmit }, tag), chips, group, silence),
+    element: h(
+      "div.row.filters",
+      { role: "search" },
+      search,
+      h("form", { onsubmit }, tag),
+      chips,
+      group,
+      silence,
+      order,
+    ),
     addTag,
+    change,
   };
 }

@@ -2,27 +2,22 @@
 
 import { Refusal } from "../api.js";
 import { prefetchPlotly } from "../charts/plotly.js";
-import { arrange, h, legendItems, setText, table } from "../dom.js";
+import { onReturn, report, reportRefusal } from "../connection.js";
+import { arrange, h, legendItems, setText } from "../dom.js";
 import { count } from "../format.js";
 import { link, param, remember } from "../links.js";
 import { follow } from "../live.js";
 import { every, paced, signalsInTurn } from "../pace.js";
+import { attention } from "./attention.js";
 import { listFilters } from "./list-filters.js";
-import { readPage, silentSeconds } from "./list-query.js";
+import { countMatches, groupLink, isFiltered, readPage, silentSeconds } from "./list-query.js";
+import { listHead } from "./list-head.js";
 import { listRow } from "./list-row.js";
 import { welcome } from "./welcome.js";
 
 const RELIST_MS = 3000;
 /** A search of a large store is repeated only after this many times as long as it took. */
 const RELIST_REST = 20;
-const HEADINGS = [
-  [h("span.unseen", "Compare")],
-  "Name",
-  "Estimate and 95% interval",
-  "",
-  ["n", ".number"],
-  ["Last row", ".number"],
-];
 const KEY = [
   ["solid", "belief", "Estimate, 95%"],
   ["band", "reading", "Next reading, 95%"],
@@ -41,21 +36,28 @@ export async function listPage(show, signal) {
   const nextLoad = signalsInTurn(signal);
   const nextStream = signalsInTurn(signal);
 
-  const total = h("span.muted");
+  const total = h("span.muted.total");
   const compare = h("a.button", { hidden: true });
-  const filters = listFilters(signal, () => turnTo([]));
+  const group = h("a.button", "Pool and rank");
+  const concerns = attention(signal);
+  const filters = listFilters(signal, (changes) => {
+    if (changes.silence) concerns.onSilence();
+    turnTo([]);
+  });
+  const head = listHead(filters.change);
   const body = h("tbody");
   const status = h("p.nothing", { role: "status" });
   const previous = h("button", { type: "button", onclick: () => turnTo(cursors.slice(0, -1)) }, "Previous");
   const next = h("button", { type: "button", onclick: () => turnTo([...cursors, nextCursor]) }, "Next");
   const pager = h("div.row.push", previous, next);
-  const listing = table(".listing", HEADINGS, body);
+  const listing = h("table.listing", head.element, body);
   const content = [
+    concerns.element,
     h(
       "div.heading",
       h("h1", "Estimators"),
       total,
-      h("div.row.push", compare, h("a.button.primary", { href: link("new") }, "New estimator")),
+      h("div.row.push", compare, group, h("a.button.primary", { href: link("new") }, "New estimator")),
     ),
     filters.element,
     h("section.card.flush", listing, status),
@@ -75,7 +77,10 @@ export async function listPage(show, signal) {
     shown = view;
     const before = [...rows.keys()].join();
     rows = new Map(
-      items.map(({ name }) => [name, rows.get(name) ?? listRow(name, { picked, onPick, onTag: filters.addTag })]),
+      items.map(({ name }) => [
+        name,
+        rows.get(name) ?? listRow(name, { picked, onPick, onTag: filters.addTag, isFiring: concerns.isFiring }),
+      ]),
     );
     for (const summary of items) rows.get(summary.name).update(summary);
     showAges();
@@ -83,7 +88,9 @@ export async function listPage(show, signal) {
       body,
       [...rows.values()].map(({ element }) => element),
     );
-    if (stored !== undefined) setText(total, count(stored));
+    head.reflect();
+    group.href = groupLink();
+    group.hidden = rows.size < 2 || !(param("q") || param("tag"));
     say(isSearching ? "Searching…" : items.length ? "" : "No estimator matches.");
     nextCursor = next_cursor;
     previous.disabled = !param("after");
@@ -122,17 +129,24 @@ export async function listPage(show, signal) {
     });
   }
 
-  /** A load that the user did not ask for shows neither its progress nor its failure. */
+  /** A load that the user did not ask for shows no progress, and leaves the rows if it fails. */
   async function load(isAsked) {
     const current = nextLoad();
     const started = performance.now();
     const slow = setTimeout(() => isAsked && !current.aborted && present({ items: [] }, true), 400);
     relistAt = Infinity;
     try {
-      present(await readPage(current, (page) => isAsked && present(page, true)));
+      if (isAsked) setText(total, "");
+      const page = await readPage(current, (page) => isAsked && present(page, true));
+      clearTimeout(slow);
+      present(page);
+      report(signal, null);
+      showTotal(page, current, started);
     } catch (error) {
       if (current.aborted) return;
-      if (!(error instanceof Refusal) || !shown || error.status === 401) throw error;
+      if (!(error instanceof Refusal) || !shown) throw error;
+      if (error.status !== 422) reportRefusal(signal, error);
+      restFrom(started);
       if (isAsked) {
         present({ items: [] });
         say(error.message);
@@ -140,20 +154,33 @@ export async function listPage(show, signal) {
     } finally {
       clearTimeout(slow);
     }
+  }
+
+  function restFrom(started) {
     relistAt = performance.now() + Math.max(RELIST_MS, RELIST_REST * (performance.now() - started));
+  }
+
+  async function showTotal(page, current, started) {
+    const matched = await countMatches(page, current).catch(() => null);
+    if (current.aborted) return;
+    const whole = isFiltered() && page.stored != null ? ` of ${count(page.stored)}` : "";
+    setText(total, matched == null ? "" : `${count(matched)}${whole}`);
+    restFrom(started);
   }
 
   function turnTo(trail) {
     cursors = trail;
     remember({ after: cursors.at(-1) });
     scrollTo(0, 0);
-    load(true).catch((error) => say(error.message));
+    load(true);
   }
 
   await load(true);
+  concerns.start();
   prefetchPlotly();
+  onReturn(signal, () => load(false));
   every(1000, signal, () => {
     showAges();
-    if (performance.now() > relistAt) load(false).catch((error) => say(error.message));
+    if (performance.now() > relistAt) load(false);
   });
 }
