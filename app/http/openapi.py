@@ -9,6 +9,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
 from app.http.dialects import AGENTS_PATHS
+from app.http.generators import suit_generators
 from app.http.queries import ObserveQuery, SummaryQuery
 from app.http.replies import PROBLEM_TYPE
 from app.http.routes.parameters import Name
@@ -122,6 +123,7 @@ def describe_api(version: str, routers: Sequence[APIRouter]) -> dict[str, Any]:
                 body["schema"] = {key: part for key, part in body["schema"].items() if key != "$defs"}
             for status in _statuses(path, method, has_body=bool(body)):
                 operation["responses"][status] = {"$ref": f"#/components/responses/{status}"}
+    suit_generators(document)
     return document
 
 

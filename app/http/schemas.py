@@ -16,7 +16,9 @@ class Row(Shape):
     """A number, boolean, label, vector or counts by label."""
     name: str | None = None
     """The estimator, in `POST /v1/observations`."""
-    x: float | list[float | None] | dict[str, float | None] | None = None
+    # As a union of containers it would not compile in a generated Go client.
+    x: Any = None
+    """The features: a number, an array, or an object by name."""
     trials: float | None = None
     exposure: float | None = None
     unit: str | int | None = None
@@ -31,5 +33,7 @@ class Row(Shape):
 
 class Columns(Shape):
     """Observations as columns. Any other field of a row may be given as a column of the same length."""
+
+    model_config = ConfigDict(extra="allow")
 
     values: list[Any] = Field(examples=[[1, 1, 0]])

@@ -26,6 +26,13 @@ class Shape(TypedDict):
 Shape.__pydantic_config__ = {"use_attribute_docstrings": True}  # type: ignore[attr-defined]
 
 
+class OpenShape(Shape):
+    """The base of a reply with further fields, which a generated client would otherwise refuse or drop."""
+
+
+OpenShape.__pydantic_config__ = {"use_attribute_docstrings": True, "extra": "allow"}  # type: ignore[attr-defined]
+
+
 class Settings(TypedDict, total=False):
     half_life: dict[str, float] | None
     """`{"observations": 500}` or `{"seconds": 3600}`."""
@@ -72,7 +79,9 @@ class Interval(Shape):
     upper: Annotated[Any, Example(0.932)]
 
 
-class Last(Shape):
+class Last(OpenShape):
+    """The newest row, with any further fields that it had, such as `x`."""
+
     value: Annotated[Any, Example(0)]
     time: Annotated[str, Example("2027-01-02T10:00:00Z")]
     tail: Annotated[float | None, Example(0.8)]
@@ -105,7 +114,7 @@ class Incident(Shape):
     reason: Annotated[str, Example("It rose to 98.2, where 41.3 to 48.9 was expected.")]
 
 
-class Findings(Shape):
+class Findings(OpenShape):
     """What some rows say under a model. The model's own fields come with them, and some kinds add more."""
 
     n: Annotated[int, Example(3)]
@@ -211,7 +220,7 @@ class Counts(Shape):
     """With `score=true`: one for each row sent."""
 
 
-class Prediction(Shape):
+class Prediction(OpenShape):
     """The distribution of the next observation. Some kinds add fields of their own."""
 
     distribution: Annotated[dict[str, Any] | None, Example({"family": "gaussian", "mean": 20.5, "variance": 0.25})]
@@ -386,7 +395,7 @@ class Ranking(Shape):
     notes: list[str]
 
 
-class TableRow(Shape):
+class TableRow(OpenShape):
     """One quantity of one estimator. Tags follow as further fields."""
 
     name: Annotated[str, Example("signup")]
