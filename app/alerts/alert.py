@@ -58,6 +58,8 @@ class Finding(Struct, gc=False):
     """The start and the reason of each incident that opened and closed since the last look."""
     problem: str | None = None
     """Why the rule cannot apply to this estimator."""
+    usual: tuple[float, float] = (math.inf, -math.inf)
+    """Readings in this range are unlikely to change the finding. If it is endless, no change can before `due`."""
 
 
 class Step(Struct, gc=False):

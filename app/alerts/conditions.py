@@ -16,7 +16,7 @@ from estimators.errors import EstimatorError
 from estimators.estimate import Estimate
 from estimators.forgetting import HalfLifeInSeconds
 from estimators.kinds.time_series import TimeSeries
-from estimators.numeric import iso_time
+from estimators.numeric import LARGEST, iso_time
 from estimators.queries import forecasting
 from estimators.queries.quantity import Quantity, find
 from estimators.queries.vectorised import stack_of
@@ -27,6 +27,10 @@ BACKFILL_SECONDS = 600.0
 _BACKFILL_PAUSE = 5.0
 """How long an incident in such rows must stay open, since the next part of the file may hold its end."""
 _HALF_LIVES_AHEAD = 4.0
+_USUAL_SCALES = 4.5
+"""Of a series' errors: wide enough for nearly all noise, and short of what opens an incident by itself."""
+_AVERAGES = ("mean", "probability", "rate", "level", "quantiles")
+"""Quantities that a reading draws toward itself."""
 
 
 class Subject(Struct, gc=False):
@@ -71,7 +75,7 @@ def examine(rule: Rule, subjects: Sequence[Subject], now: float, watched_since: 
 def _silence(name: str, record: Record | Header, seconds: float, now: float) -> Finding:
     begins = record.counted_at + seconds
     if now < begins:
-        return Finding(False, f"{name} is counting rows again", begins)
+        return Finding(False, f"{name} is counting rows again", begins, usual=(-math.inf, math.inf))
     reason = f"{name} has been silent for over {duration(seconds)}, since {iso_time(record.counted_at // 1)}"
     return Finding(True, reason, started=begins)
 
@@ -81,7 +85,12 @@ def _not_a_series(subject: Subject) -> Finding | None:
     if isinstance(kind, TimeSeries):
         return None
     problem = f"{subject.name} is a {kind.name}, and this condition needs a time_series"
-    return Finding(False, problem, problem=problem)
+    return Finding(False, problem, problem=problem, usual=(-LARGEST, LARGEST))
+
+
+def _usual_readings(record: Record) -> tuple[float, float]:
+    memory = record.state.statistic.memory()
+    return float(memory.centre - _USUAL_SCALES * memory.scale), float(memory.centre + _USUAL_SCALES * memory.scale)
 
 
 def _incident(subject: Subject, least_seconds: float, watched_since: float) -> Finding:
@@ -99,7 +108,8 @@ def _incident(subject: Subject, least_seconds: float, watched_since: float) -> F
     is_open = bool(incidents) and incidents[-1].end is None
     episode = (record.incarnation, incidents[-1].number) if is_open or recent else None
     if not is_open:
-        return Finding(False, f"{name} has no open incident", episode=episode, missed=missed)
+        reason = f"{name} has no open incident"
+        return Finding(False, reason, episode=episode, missed=missed, usual=_usual_readings(record))
     delay = _BACKFILL_PAUSE if record.state.clock < cutoff else 0.0
     return Finding(True, _incident_reason(name, incidents[-1]), math.inf, incidents[-1].start, delay, episode, missed)
 
@@ -123,6 +133,12 @@ def _side(when: When) -> tuple[str, float]:
     return ("below", when.below or 0.0) if when.above is None else ("above", when.above)
 
 
+def _range_of(when: When, *, is_past: bool) -> tuple[float, float]:
+    """The readings on one side of the bound."""
+    side, bound = _side(when)
+    return (bound, LARGEST) if is_past == (side == "above") else (-LARGEST, bound)
+
+
 def _forecast(subject: Subject, when: When) -> Finding:
     name, record, (side, bound) = subject.name, subject.record, _side(when)
     try:
@@ -138,7 +154,9 @@ def _forecast(subject: Subject, when: When) -> Finding:
     else:
         reason += f"; the chance that it goes {side} {bound:,.15g} within {duration(when.within or 0)} is "
         reason += chance(probability) + (f", at about {crossing['time'][:16]}Z" if crossing["time"] else "")
-    return Finding(_is_enough(probability, when, subject), reason)
+    holds = _is_enough(probability, when, subject)
+    (low, high), (least, most) = _usual_readings(record), _range_of(when, is_past=False)
+    return Finding(holds, reason, usual=(low, high) if holds else (max(low, least), min(high, most)))
 
 
 def _quantity(record: Record, of: str | None, time: float) -> tuple[Quantity, Ordered] | EstimatorError | None:
@@ -177,6 +195,8 @@ def _bounds(subjects: Sequence[Subject], when: When, now: float) -> list[Finding
             finding.reason = (
                 _bound_reason(name, when, probability, *quantity) if quantity else f"{name} has too little data"
             )
+        if isinstance(quantity, tuple) and quantity[0].name.startswith(_AVERAGES):
+            finding.usual = _range_of(when, is_past=finding.holds)
         if not isinstance(model.forgetting, HalfLifeInSeconds):
             finding.due = model.holds_until(state, model.moment("now", now))
         elif isinstance(quantity, tuple):

@@ -16,9 +16,9 @@ from app.engine.record import decode_header, expires_at
 from app.errors import Unavailable, UnknownFormat
 from app.views.search import Filter, passing_heads, records_of
 
-NAMES_PER_READ = 256
-_RECORDS_PER_STEP = 32
-_SECONDS_PER_HEAD = 8e-6
+NAMES_PER_READ = 64
+_RECORDS_PER_STEP = 16
+_SECONDS_PER_HEAD, _SECONDS_PER_BYTE = 1e-5, 3e-9
 _MOST_SECONDS_TO_DECODE = 5e-4
 
 
@@ -29,6 +29,8 @@ class Outcome(Struct, gc=False):
     name: str
     tags: dict[str, str]
     finding: Finding
+    record: Any = None
+    """What the finding is from: see `Subject`."""
 
 
 class Inspector:
@@ -77,7 +79,8 @@ class Inspector:
         else:
             records = {name: decode_header(name, head) for name, head in held.items()}
         # Other requests' time is in this too, if the records had to be waited for.
-        seconds = min(thread_time() - started, _MOST_SECONDS_TO_DECODE * len(names)) + _SECONDS_PER_HEAD * len(names)
+        seconds = min(thread_time() - started, _MOST_SECONDS_TO_DECODE * len(names))
+        seconds += _SECONDS_PER_HEAD * len(names) + _SECONDS_PER_BYTE * sum(map(len, held.values()))
         outcomes: list[Outcome] = []
         for key, rule in self._rules.items():
             subjects = []
@@ -98,5 +101,5 @@ class Inspector:
         for subject, finding in zip(subjects, findings, strict=True):
             if expiry := expires_at(subject.record):
                 finding.due = min(finding.due, expiry)
-            outcomes.append(Outcome(key, subject.name, subject.record.metadata.tags, finding))
+            outcomes.append(Outcome(key, subject.name, subject.record.metadata.tags, finding, subject.record))
         return outcomes, thread_time() - started

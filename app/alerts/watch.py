@@ -16,6 +16,7 @@ from time import monotonic, time
 from app.alerts.inspection import NAMES_PER_READ, Inspector, Outcome
 from app.alerts.pacing import Pacer
 from app.alerts.rules import Rule
+from app.alerts.screening import Screen, Screened
 from app.engine.engine import Engine
 from app.errors import Unavailable
 from app.names import Pattern
@@ -23,6 +24,9 @@ from app.views.search import matching_names
 
 _SECONDS_PER_NAME, _SECONDS_PER_CALL = 1.5e-6, 2e-4
 """What listing a name, or reading its revision, costs."""
+_SECONDS_PER_LOG = 7e-6
+_ROUTINE_SHARE = 0.25
+"""Of the time, for estimators whose new rows are all usual."""
 _SECONDS_OF_BACKLOG = 3.0
 """How long to work through changed estimators before scanning again."""
 _FEW = 2000
@@ -65,10 +69,13 @@ class Watch:
         self._scanned_at = monotonic()
         self._queue = OrderedDict.fromkeys(names, self._scanned_at)
         """Names to look at, each with the earliest time at which it may have changed."""
+        self._routine: OrderedDict[str, float] = OrderedDict()
+        """Those that have had only usual rows since their last look, which take turns."""
+        self._screen = Screen(engine.store)
 
     @property
     def lag(self) -> float:
-        """The seconds for which a change may have gone unjudged."""
+        """The seconds for which a change, other than by usual rows, may have gone unjudged."""
         return monotonic() - min([self._scanned_at, *self._queue.values()])
 
     async def run(self, period: Callable[[], float]) -> None:
@@ -76,7 +83,8 @@ class Watch:
             started, has_news = monotonic(), False
             with suppress(Unavailable):
                 await self._scan()
-                has_news = await self._work(monotonic() + _SECONDS_OF_BACKLOG)
+                has_news = await self._work(self._queue, _SECONDS_OF_BACKLOG)
+                has_news |= await self._work(self._routine, _ROUTINE_SHARE * period())
                 if self._queue:
                     continue
             # More may be about to fire, and should go in the same message.
@@ -86,43 +94,50 @@ class Watch:
         started, known, cost = monotonic(), self._revisions, 0.0
         listed: list[str] = []
         changed: dict[str, bytes] = {}
+        screened = Screened()
         async for page, _ in matching_names(self._engine, self._listed, tags=self._tags):
-            names = list(filter(self._matches, page))
+            names, logs = list(filter(self._matches, page)), 0
             revisions = await self._engine.store.revisions(names) if names else []
             if revisions != (before := list(map(known.get, names))):
-                changed |= {name: new for name, new, old in zip(names, revisions, before, strict=True) if new != old}
+                some = {name: new for name, new, old in zip(names, revisions, before, strict=True) if new != old}
+                changed |= some
+                logs = await self._screen.sort(list(some), screened)
             listed += names
             seconds = 2 * _SECONDS_PER_CALL + _SECONDS_PER_NAME * (len(page) + len(names))
             cost += seconds
-            await self._pacer.rest_after(seconds)
+            await self._pacer.rest_after(seconds + _SECONDS_PER_LOG * logs)
+        restless = changed.keys() & known.keys()
         known |= changed
         gone = known.keys() - listed if len(known) > len(listed) else set()
         for name in gone:
             del known[name]
         now = time()
-        self._enqueue([*(name for name, due in self._due.items() if due <= now), *gone, *changed])
-        self.scan_seconds, self._scanned_at, self._restless = cost, started, set(changed)
+        others = [*(name for name, due in self._due.items() if due <= now), *gone, *screened.unknown]
+        self._enqueue(screened.unusual, others)
+        self._routine.update(dict.fromkeys(screened.usual, 0.0))
+        self.scan_seconds, self._scanned_at, self._restless = cost, started, restless
 
-    def _enqueue(self, names: list[str]) -> None:
-        """A few that were quiet until now go first, so that a fleet that never rests does not hold them up."""
-        new = [name for name in names if name not in self._queue]
-        self._queue.update(dict.fromkeys(new, self._scanned_at))
-        if len(sudden := [name for name in new if name not in self._restless]) <= _FEW:
-            for name in reversed(sudden):
-                self._queue.move_to_end(name, last=False)
+    def _enqueue(self, unusual: list[str], others: list[str]) -> None:
+        """A few that are unusual, or were quiet until now, go first, so that no restless fleet holds them up."""
+        self._queue.update({name: self._scanned_at for name in (*unusual, *others) if name not in self._queue})
+        for sudden in ([name for name in others if name not in self._restless], unusual):
+            if len(sudden) <= _FEW:
+                for name in reversed(sudden):
+                    self._queue.move_to_end(name, last=False)
 
-    async def _work(self, deadline: float) -> bool:
-        has_news = False
-        while self._queue and monotonic() < deadline:
-            names, due = list(islice(self._queue, NAMES_PER_READ)), dict[str, float]()
+    async def _work(self, queue: OrderedDict[str, float], allowed_seconds: float) -> bool:
+        has_news, deadline = False, monotonic() + allowed_seconds
+        while queue and monotonic() < deadline:
+            names, found = list(islice(queue, NAMES_PER_READ)), list[Outcome]()
             async for outcomes, seconds in self._inspector.inspect(names):
                 has_news |= await self._record(outcomes)
-                for each in outcomes:
-                    if each.finding.due < due.get(each.name, math.inf):
-                        due[each.name] = each.finding.due
+                found += outcomes
                 await self._pacer.rest_after(seconds)
             for name in names:
-                del self._queue[name]
-                self._due.pop(name, None)
-            self._due |= due
+                for times in (self._queue, self._routine, self._due):
+                    times.pop(name, None)
+            for each in found:
+                if each.finding.due < self._due.get(each.name, math.inf):
+                    self._due[each.name] = each.finding.due
+            self._screen.note(names, found)
         return has_news

@@ -190,6 +190,10 @@ class Store(ABC):
         """The revisions of `heads`, at far less cost."""
 
     @abstractmethod
+    async def logs(self, names: Sequence[str]) -> list[bytes]:
+        """What has been appended to each head since it was last written whole."""
+
+    @abstractmethod
     async def points(self, name: str) -> dict[int, bytes]: ...
 
     @abstractmethod

@@ -9,7 +9,17 @@ from typing import Any
 from redis.exceptions import NoPermissionError
 
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
-from app.store.base import ABSENT, REJECTS_KEPT, REVISION_BYTES, Appends, Operation, Outcome, Store, StoreOptions
+from app.store.base import (
+    ABSENT,
+    REJECTS_KEPT,
+    REVISION_BYTES,
+    STAMP_BYTES,
+    Appends,
+    Operation,
+    Outcome,
+    Store,
+    StoreOptions,
+)
 from app.store.redis import durability, scripts
 from app.store.redis.appending import append_call, split_appends
 from app.store.redis.calls import Calls, id_milliseconds
@@ -160,6 +170,18 @@ class RedisStore(Store):
         if unstamped := [at for at, stamp in stamps.items() if stamp is None]:
             stamps.update(zip(unstamped, await self.heads([names[at] for at in unstamped]), strict=True))
         return [stamps[at][:REVISION_BYTES] for at in range(len(names))]
+
+    async def logs(self, names: Sequence[str]) -> list[bytes]:
+        groups, calls = list(self._layout.by_shard(names, _HEADS_PER_CALL)), []
+        for shard, positions in groups:
+            keys, some = self._layout.keys[shard], [names[at].encode() for at in positions]
+            stored = [keys.stamps, *map(keys.log_prefix.__add__, some)]
+            calls.append(Call(shard, [b"%d" % len(stored), *stored, *some], scripts.HEADS))
+        logs = [b""] * len(names)
+        for (_, positions), (stamps, flushed) in zip(groups, await self._fetch(*calls), strict=True):
+            for at, stamp, log in zip(positions, stamps, flushed, strict=True):
+                logs[at] = (log or b"") + stamp[STAMP_BYTES:] if stamp else b""
+        return logs
 
     async def points(self, name: str) -> dict[int, bytes]:
         shard = self._layout.shard(name)

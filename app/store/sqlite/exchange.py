@@ -40,8 +40,16 @@ def heads(database: Database, names: Sequence[str]) -> list[bytes]:
 
 
 def revisions(database: Database, names: Sequence[str]) -> list[bytes]:
+    return _of_each(database, f"substr({_STAMP}, 1, {REVISION_BYTES})", names)
+
+
+def logs(database: Database, names: Sequence[str]) -> list[bytes]:
+    return _of_each(database, "log", names)
+
+
+def _of_each(database: Database, blob: str, names: Sequence[str]) -> list[bytes]:
     # One row of results, since fetching each would queue for the GIL.
-    statement = f"SELECT json_group_object(column1, hex(substr({_STAMP}, 1, {REVISION_BYTES}))) {_WITH_LOGS}"
+    statement = f"SELECT json_group_object(column1, hex({blob})) {_WITH_LOGS}"
     found: dict[str, str] = {}
     for (text,) in database.run_on_rows(statement, list(zip(names))):
         found |= msgspec.json.decode(text)

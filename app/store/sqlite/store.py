@@ -112,6 +112,9 @@ class SQLiteStore(Store):
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         return await self._read(lambda db: exchange.revisions(db, names))
 
+    async def logs(self, names: Sequence[str]) -> list[bytes]:
+        return await self._read(lambda db: exchange.logs(db, names))
+
     async def points(self, name: str) -> dict[int, bytes]:
         return dict(await self._read(lambda db: db.run("SELECT key, point FROM points WHERE name = ?", name)))
 
