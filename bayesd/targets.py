@@ -15,7 +15,9 @@ _NAMED_BY_ROWS = "{name}"
 
 class Target:
     def __init__(self, text: str, options: dict[str, object]) -> None:
-        """`options` are the reader's."""
+        """`options` are the reader's, and `dedupe`."""
+        options = dict(options)
+        self.dedupe = options.pop("dedupe", None)
         self.text = text
         self.is_pattern = is_for_many(text)
         self.name = None if text == _NAMED_BY_ROWS else text

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import Failure, in_flags, with_client
+from bayesd.cli.parameters import dedupe_option
 from bayesd.cli.reading import account, reader_options, target_of
 from bayesd.cli.text import say
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from app.ingest import Format
     from bayesd.client import Client
     from bayesd.consumers.broker import Broker
+
+_LATER_OPTIONS = ("features", "unit", "sheet", "melt", "dedupe")
+"""Those that 0.1.0 lacked. Unless they are given, a consumer keeps the group that it had then."""
 
 
 @contextmanager
@@ -36,6 +40,7 @@ def _refuse_flags(broker: str, **flags: object) -> None:
 @click.argument("channel", metavar="STREAM|TOPIC")
 @click.argument("name")
 @reader_options
+@dedupe_option
 @click.option(
     "--payload", metavar="FIELD", help="Redis: the field that holds JSON or CSV.  [default: fields are a row]"
 )
@@ -81,7 +86,8 @@ def consume(
     identity = brief(client.connection.url, channel, name, target.mapping_digest)
     client.connection.retry_seconds = 0  # The consumer does the waiting, so that it can be stopped meanwhile.
     # With other options a log is read again, for the messages that the old ones could not read.
-    reader = brief(identity, form, options)
+    unused = {option for option in _LATER_OPTIONS if options[option] is None}
+    reader = brief(identity, form, {option: given for option, given in options.items() if option not in unused})
     broker: Broker
     try:
         if scheme.startswith("redis"):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from bayesd.cli.calling import Exit, Failure, failure_of, in_flags, with_client
+from bayesd.cli.parameters import dedupe_option
 from bayesd.cli.reading import account, reader_options, target_of
 from bayesd.cli.text import inert, say, say_json
 
@@ -27,6 +28,8 @@ _MAX_SOURCE_LENGTH = 250
 @click.argument("name")
 @click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @reader_options
+@dedupe_option
+@click.option("--dry-run", is_flag=True, help="Only say what would be counted.")
 @click.option("--skip-bad", is_flag=True, help="List bad rows and go on, instead of stopping at the first.")
 @click.option("--source", metavar="NAME", help="Names the input: as many rows as were counted under it are skipped.")
 @click.option("--wait", default=60.0, metavar="SECONDS", show_default=True, help="For a service that goes down.")
@@ -37,6 +40,7 @@ def feed(
     name: str,
     files: tuple[str, ...],
     form: "Format | None",
+    dry_run: bool,
     skip_bad: bool,
     source: str | None,
     wait: float,
@@ -71,7 +75,7 @@ def feed(
     rejected = 0
     for file in files or ["-"]:
         label = "standard input" if file == "-" else file
-        feeding = Feed(client, target, skip_bad=skip_bad)
+        feeding = Feed(client, target, skip_bad=skip_bad, dry_run=dry_run)
         failure = _run(feeding, None if file == "-" else Path(file), label, form, source)
         if as_json:
             say_json({"file": file, **feeding.counts})
@@ -105,7 +109,7 @@ def _run(feeding: "Feed", path: Path | None, label: str, form: "Format | None", 
 
 
 def _how_to_go_on(feeding: "Feed") -> str:
-    if not feeding.rows_done:
+    if feeding.is_dry_run or not feeding.rows_done:
         return ""
     done = f"Rows 1 to {feeding.rows_done:,} are in"
     if feeding.place.can_resume:
@@ -117,6 +121,7 @@ def _report(feeding: "Feed", label: str) -> None:
     from bayesd.client.counts import count_rejected
 
     counts = feeding.counts
+    label += " (dry run)" * feeding.is_dry_run
     say(f"{label}: {account(counts)}." + (f" Not used: {', '.join(counts['ignored'])}." if counts["ignored"] else ""))
     for note in counts.get("notes", ()):
         say(in_flags(f"Note: {note}."), err=True)

@@ -19,6 +19,9 @@ at_option = click.option(
     type=click.Choice(["now", "newest"]),
     help="Where a window ends, or a half-life has faded to.  [default: now for a window, else the newest row]",
 )
+dedupe_option = click.option(
+    "--dedupe", type=click.Choice(["time"]), help="Know a row by its estimator and time, so a repeat counts once."
+)
 level_option = click.option(
     "--level", type=float, metavar="P", help="The probability that an interval encloses.  [default: 0.95]"
 )

@@ -67,6 +67,8 @@ class MessageReader:
         self._keys |= {field: f"@{field}" if mapping.mapped else field for field in _SETTLED}
         self.query: dict[str, str] = {"time_unit": "s", "on_error": "skip"}
         """What the service needs to read the rows."""
+        self._needs_own_times = target.dedupe is not None
+        self.query |= {"dedupe": "time"} if self._needs_own_times else {}
         if mapping.mapped:
             sent = {field: key for field, key in self._keys.items() if field in (*mapping.columns, "time", "offset")}
             self.query |= {"offset_column" if field == "offset" else field: key for field, key in sent.items()}
@@ -136,7 +138,9 @@ class MessageReader:
         shared: dict[str, Any] = dict(zip(self._name_columns, tags.values(), strict=True))
         for level in self._levels:
             shared[level] = message.levels[level]
-        shared |= self._blank | {keys["time"]: message.time, keys["offset"]: message.offset}
+        # Messages of one millisecond share the broker's time, and would pass for repeats.
+        default_time = None if self._needs_own_times else message.time
+        shared |= self._blank | {keys["time"]: default_time, keys["offset"]: message.offset}
         columns: dict[str, Sequence[Any]] = {}
         for field in KIND_FIELDS:
             column = getattr(batch.rows, field)
@@ -150,7 +154,7 @@ class MessageReader:
                 columns[keys[field]] = _cells(column, may_be_labels=field in ("value", "replaces"))
         if batch.rows.time is not None:
             times = _cells(batch.rows.time, may_be_labels=False)
-            columns[keys["time"]] = [message.time if each == now else each for each in times]
+            columns[keys["time"]] = [default_time if each == now else each for each in times]
         if batch.event_ids is not None:
             columns[keys["event_id"]] = batch.event_ids
         return [shared | {key: cells[row] for key, cells in columns.items()} for row in range(count)]

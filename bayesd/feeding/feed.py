@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from io import BufferedReader
 from pathlib import Path
 
@@ -33,8 +33,9 @@ _PATTERN_CHUNK_ROWS = 300_000
 
 
 class Feed:
-    def __init__(self, client: Client, target: Target, *, skip_bad: bool) -> None:
+    def __init__(self, client: Client, target: Target, *, skip_bad: bool, dry_run: bool = False) -> None:
         self._client, self._target, self._skip_bad = client, target, skip_bad
+        self.is_dry_run = dry_run
         self._chunker = Chunker(target)
         self.place = Place(target)
         self.counts = no_counts()
@@ -69,7 +70,8 @@ class Feed:
         target = self._target
         scope = brief(target.text, target.mapping_digest)
         try:
-            journal = stack.enter_context(closing(Journal(scope, self._client.connection.url)))
+            journal = Journal(scope, self._client.connection.url, on_a_copy=self.is_dry_run)
+            stack.callback(journal.close)
         except (OSError, sqlite3.Error) as error:
             if source is not None:
                 return
@@ -114,6 +116,7 @@ class Feed:
         for some, offsets, stamp in self.place.requests(chunk, rows) if len(rows) else ():
             body, content_type, query = chunk.request(some, offsets)
             query |= stamp | {"on_error": "skip" if self._skip_bad else "fail"}
+            query |= {"dedupe": self._target.dedupe, "dry_run": self.is_dry_run or None}
             try:
                 counts = self._client.send(self._target.name, body, content_type, **query)
             except Refused as refusal:

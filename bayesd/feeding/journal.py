@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,7 @@ class Journal:
     One feed at a time has it open, since two that added to one source would give different rows the same offsets.
     """
 
-    def __init__(self, scope: str, address: str) -> None:
+    def __init__(self, scope: str, address: str, *, on_a_copy: bool = False) -> None:
         self._scope, self.address = scope, address
         folder = user_state_path("bayesd", ensure_exists=True)
         (folder / "feeds.db").touch(0o600)
@@ -75,6 +75,10 @@ class Journal:
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                         raise
+            if on_a_copy:
+                with closing(self._database) as original:
+                    self._database = sqlite3.connect("")  # A temporary file.
+                    original.backup(self._database)
             # Rows that a power cut took back would count again.
             self._database.execute("PRAGMA synchronous = EXTRA")
             self._database.executescript(_SCHEMA)

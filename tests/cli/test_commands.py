@@ -69,6 +69,8 @@ def test_templates_listing_and_deleting(bayesd, client):
     assert [each["name"] for each in json.loads(bayesd("list", f"{prefix}*", "--tag", "arm:b", "--json").stdout)] == [
         f"{prefix}.b"
     ]
+    assert bayesd("list", "--text", prefix.upper(), "--sort", "-value").stdout.splitlines()[1].startswith(f"{prefix}.b")
+    assert bayesd("list", f"{prefix}.*", "--incident").stdout == ""
     compared = bayesd("compare", f"{prefix}.*").stdout
     assert compared == bayesd("compare", f"{prefix}.a", f"{prefix}.b").stdout
     assert ">99.9%" in compared.splitlines()[2] and f"against {prefix}.a" in compared.splitlines()[4]

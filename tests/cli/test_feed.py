@@ -58,6 +58,25 @@ def test_a_file_counts_once_and_then_only_its_new_rows(bayesd, client, mean, fil
     assert count_and_mean(client, mean) == (80, 39.5)
 
 
+def test_a_dry_run_says_what_a_feed_would_count_and_leaves_no_trace(bayesd, client, mean, any_chunks):
+    bayesd("feed", mean, save("a.csv", range(50)))
+    journal = Path("state/bayesd/feeds.db").read_bytes()
+    assert (
+        "(dry run): 30 rows counted, 50 skipped" in bayesd("feed", mean, save("a.csv", range(80)), "--dry-run").stdout
+    )
+    stopped = bayesd("feed", mean, save("a.csv", [*range(80), "warm"]), "--dry-run", code=1).stderr
+    assert "row 81" in stopped and "are in" not in stopped
+    assert client.get(mean)["n"] == 50 and Path("state/bayesd/feeds.db").read_bytes() == journal
+    assert "30 rows counted, 50 skipped" in bayesd("feed", mean, save("a.csv", range(80))).stdout
+
+
+def test_dedupe_knows_the_rows_that_another_sender_has_counted(bayesd, client, mean):
+    client.observe(mean, [1, 2], time=[1_700_000_000.25, 1_700_000_060], dedupe="time")
+    Path("a.csv").write_text("time,value\n2023-11-14T22:13:20.25Z,1\n2023-11-14T22:14:20Z,2\n2023-11-14T22:15:20Z,6\n")
+    assert "1 row counted, 2 skipped" in bayesd("feed", mean, "a.csv", "--dedupe", "time").stdout
+    assert count_and_mean(client, mean) == (3, 3)
+
+
 @pytest.mark.parametrize("file", FORMS)
 def test_a_bad_row_stops_the_feed_until_it_is_mended(bayesd, client, mean, file, any_chunks):
     values = list(range(60))

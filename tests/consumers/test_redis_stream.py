@@ -9,6 +9,7 @@ from bayesd import Client, NotFound
 from bayesd.consumers import consumer, redis_stream
 from bayesd.consumers.broker import BrokerError
 from bayesd.consumers.redis_stream import RedisStream
+from bayesd.targets import Target, brief
 from tests.client.fixtures import count_and_mean
 from tests.consumers.running import consuming, drain, reasons, total, wait_for_line
 from tests.servers import Bayesd, Cluster, RedisServer, SentinelGroup, wait_until
@@ -46,6 +47,26 @@ def test_flat_fields_build_names_and_take_the_entrys_time(client, prefix, stream
     summary = client.get(f"{prefix}.a~2Fb")
     assert (summary["total_weight"], summary["tags"]) == (2, {"room": "a/b"})
     assert summary["last"]["time"] == "2023-11-14T22:13:21.500000Z"
+
+
+@pytest.mark.parametrize("mapping", [{}, {"value": "value", "time": "time"}])
+def test_dedupe_goes_by_a_rows_own_time(client, mean, stream, mapping):
+    times = [1_700_000_000, 1_700_000_000, 1_700_000_060, ""]
+    stream.add([{"value": value, "time": time} for value, time in zip([1, 1, 3, 9], times, strict=True)])
+    said = drain(client, stream.broker(), mean, dedupe="time", **mapping)
+    assert count_and_mean(client, mean) == (2, 2)
+    assert "time: is missing" in said[-1]
+
+
+def test_the_group_is_the_one_that_the_first_release_joined(sqlite_service, mean, stream):
+    first = "value x trials exposure weight time replaces event_id rows timezone time_unit date_order decimal"
+    options = dict.fromkeys(f"{first} delimiter header_row totals encoding".split())
+    mapping = Target(mean, {}).mapping_digest
+    reader = brief(brief(sqlite_service.url, stream.key, mean, mapping), None, options)
+    with consuming(sqlite_service.url, stream.url, stream.key, mean, "--drain") as process:
+        assert process.wait(120) == 0
+    [group] = stream.redis.xinfo_groups(stream.key)
+    assert group["name"].decode().endswith(brief(mapping, None, reader))
 
 
 def test_payloads_of_every_form(client, mean, stream):
