@@ -10,6 +10,7 @@ SUITES = {
     "headline": ("headline", "run"),
     "alerts": ("alerts", "run"),
     "calls": ("calls", "run"),
+    "clients": ("clients", "run"),
     "decisions": ("decisions", "run"),
     "fairness": ("fairness", "run"),
     "groups": ("groups", "run"),
