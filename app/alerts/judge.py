@@ -21,7 +21,7 @@ from app.alerts.watch import QUICKEST_PERIOD, Watch, scope_of
 from app.engine.engine import Engine
 from app.log import log_event
 
-_SCANNING_SHARE = 0.06
+_SCANNING_SHARE = 0.03
 """Of a core, as far as the slowest period allows."""
 _SLOWEST_PERIOD = 5.0
 _LULLS = ((0.0, 1.5), (3.0, 0.3), (4.0, 0.0))

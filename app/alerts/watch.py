@@ -22,9 +22,12 @@ from app.errors import Unavailable
 from app.names import Pattern
 from app.views.search import matching_names
 
-_SECONDS_PER_NAME, _SECONDS_PER_CALL = 1.5e-6, 2e-4
+_SECONDS_PER_NAME, _SECONDS_PER_CALL = 2e-6, 2e-4
 """What listing a name, or reading its revision, costs."""
-_SECONDS_PER_LOG = 7e-6
+_SECONDS_PER_LOG = 1e-5
+_NAMES_PER_SCAN = 1000
+_LISTING_SHARE = 0.01
+"""Of a core, while no estimator seems to have come or gone."""
 _ROUTINE_SHARE = 0.25
 """Of the time, for estimators whose new rows are all usual."""
 _SECONDS_OF_BACKLOG = 3.0
@@ -62,6 +65,8 @@ class Watch:
         self._matches = re.compile(
             "|".join({translate(rule.match.replace("[", "[[]")) for rule in rules.values()})
         ).match
+        self._names: list[str] = []
+        self._count, self._list_at = -1, 0.0
         self._revisions: dict[str, bytes] = {}
         self._due: dict[str, float] = {}
         self._restless: set[str] = set()
@@ -90,25 +95,35 @@ class Watch:
             # More may be about to fire, and should go in the same message.
             await asyncio.sleep(QUICKEST_PERIOD if has_news else max(started + period() - monotonic(), 0.1))
 
+    async def _list(self) -> None:
+        """Lists the names afresh, unless that is costly and the store holds as many estimators as it did."""
+        count, cost = await self._engine.store.count(), 0.0
+        if count == self._count and monotonic() < self._list_at:
+            return
+        names: list[str] = []
+        async for page, _ in matching_names(self._engine, self._listed, tags=self._tags):
+            names += filter(self._matches, page)
+            cost += (seconds := _SECONDS_PER_CALL + _SECONDS_PER_NAME * len(page))
+            await self._pacer.rest_after(seconds)
+        self._names, self._count, self._list_at = names, count, monotonic() + cost / _LISTING_SHARE
+
     async def _scan(self) -> None:
         started, known, cost = monotonic(), self._revisions, 0.0
-        listed: list[str] = []
         changed: dict[str, bytes] = {}
         screened = Screened()
-        async for page, _ in matching_names(self._engine, self._listed, tags=self._tags):
-            names, logs = list(filter(self._matches, page)), 0
-            revisions = await self._engine.store.revisions(names) if names else []
+        await self._list()
+        for start in range(0, len(self._names), _NAMES_PER_SCAN):
+            names, logs = self._names[start : start + _NAMES_PER_SCAN], 0
+            revisions = await self._engine.store.revisions(names)
             if revisions != (before := list(map(known.get, names))):
                 some = {name: new for name, new, old in zip(names, revisions, before, strict=True) if new != old}
                 changed |= some
                 logs = await self._screen.sort(list(some), screened)
-            listed += names
-            seconds = 2 * _SECONDS_PER_CALL + _SECONDS_PER_NAME * (len(page) + len(names))
-            cost += seconds
+            cost += (seconds := _SECONDS_PER_CALL + _SECONDS_PER_NAME * len(names))
             await self._pacer.rest_after(seconds + _SECONDS_PER_LOG * logs)
         restless = changed.keys() & known.keys()
         known |= changed
-        gone = known.keys() - listed if len(known) > len(listed) else set()
+        gone = known.keys() - self._names if len(known) > len(self._names) else set()
         for name in gone:
             del known[name]
         now = time()
