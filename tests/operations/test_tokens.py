@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from base64 import b64encode, urlsafe_b64decode
 from fnmatch import fnmatchcase
 
@@ -12,6 +13,7 @@ import httpx
 import pytest
 
 from app.names import Pattern
+from tests.protocols import bodies as agents
 from tests.servers import Bayesd, RedisServer, wait_until
 from tests.servers.service import environment
 from tests.support import Remote, ok, refused
@@ -26,7 +28,7 @@ TOKENS = {
     "gateway": (["observe"], "ours.*"),
 }
 OURS, THEIRS = ["ours.a.mine", "ours.b.mine"], ["other.a.private", "other.b.private"]
-THEIR_TRIALS = 7_654_321
+THEIR_SERIES, THEIR_TRIALS = "other.series.private", 7_654_321
 WITHOUT_DATA = ("/healthz", "/readyz", "/ping", "/health")
 OBSERVING = re.compile(r".*/observations|/v1/rejects|/v1/metrics|/query|.*/write(_lp)?")
 QUESTIONS_BY_POST = re.compile(r"/v1/choose|.*/predict")
@@ -51,6 +53,11 @@ def service(tmp_path_factory):
             refused(theirs.post({"value": "confidential"}))
         template = {"match": "other.*.private", "kind": "bernoulli", "tags": {"owner": "confidential"}}
         ok(service.http.put(f"/v1/templates/{THEIRS[0]}", json=template))
+        Remote(service, "time_series", THEIR_SERIES).feed([THEIR_TRIALS] * 9, time=list(range(9)))
+        ok(service.http.put(f"/v1/rules/{THEIRS[0]}", json={"match": "other.?.private", "when": {"below": 0.5}}))
+        ok(service.http.post("/v1/silences", json={"match": "other.*.private", "seconds": 3600}))
+        service.http.post("/write", content="other.a private=2")
+        wait_until(lambda: ok(service.http.get("/v1/alerts"))["firing"] == 2, "their alerts")
         yield service
         assert "Traceback" not in service.log and "s3cr3t" not in service.log, service.log
 
@@ -69,6 +76,18 @@ def retargeted(body, name):
     return {key: name if key in ("name", "match") else retargeted(part, name) for key, part in body.items()}
 
 
+def from_agents(path, name):
+    """Bodies in the protocols that a route takes, with a sample for that estimator."""
+    if path == "/api/v1/write":
+        return [
+            {"content": agents.snappy(agents.time_series(name, [(time.time(), 1)])), "headers": agents.REMOTE_WRITE}
+        ]
+    if path == "/v1/metrics":
+        sorts = ("gauge", "sum")
+        return [{"json": agents.otlp(agents.metric(name, sort, [agents.point(1, 0, asDouble=1)]))} for sort in sorts]
+    return [{"content": "{} {}=1".format(*name.rsplit(".", 1))}] if "write" in path else []
+
+
 def attempts(path, operation):
     """Requests that try each way in which this operation can name estimators, as its description gives them."""
     parameters = {each["name"]: each for each in operation.get("parameters", ()) if each["in"] == "query"}
@@ -76,8 +95,9 @@ def attempts(path, operation):
     ways = [{}, {"match": "*"}, {"match": "other.*"}, {"match": "*", "tag": "site:a"}, {"tag": "site:a"}]
     ways += [{"names": ",".join(names)} for names in (THEIRS, OURS + THEIRS)]
     ways += [{"match": "*", "by": "owner"}, {"match": "*", "baseline": THEIRS[0]}, {"name": THEIRS[0]}]
+    ways += [{"dry_run": "true"}, {"rule": THEIRS[0]}, {"incident": "true"}, {"above": 1}]
     queries = [needed | way for way in ways if way.keys() <= parameters.keys()]
-    bodies = [{}]
+    bodies = [{}, *(body for aim in (THEIRS[0], "other.new.private", "other.new") for body in from_agents(path, aim))]
     for media, content in operation.get("requestBody", {}).get("content", {}).items():
         examples = [each["value"] for each in content.get("examples", {}).values()][:1]
         if media == "application/json":
@@ -86,7 +106,8 @@ def attempts(path, operation):
             bodies += [{"json": {"names": THEIRS}}]
         elif isinstance(text := content.get("example"), str):
             bodies.append({"content": text.replace("signup", THEIRS[0]), "headers": {"content-type": media}})
-    urls = {re.sub(r"\{\w+\}", name, path) for name in (THEIRS[0], "other.new.private", OURS[0])}
+    aims = THEIR_SERIES if "time series" in operation.get("tags", ()) else THEIRS[0], "other.new.private", OURS[0]
+    urls = {re.sub(r"\{\w+\}", name, path) for name in aims}
     return [
         {"url": url, "params": query, **body} for url, query, body in itertools.product(sorted(urls), queries, bodies)
     ]
@@ -110,12 +131,12 @@ def answer(service, method, request, token):
 
 def all_but_ours(service):
     """Every estimator and named definition that reaches beyond the scoped tokens."""
-    held = ok(service.http.get("/v1/estimators"))["items"]
+    held = ok(service.http.get("/v1/estimators"))["items"] + ok(service.http.get("/v1/silences"))
     for method, path, _ in operations(service):
         if method == "PUT" and re.fullmatch(r"/v1/\w+/\{name\}", path) and "estimators" not in path:
             listed = ok(service.http.get(path.removesuffix("/{name}")))
             held += listed["items"] if isinstance(listed, dict) else listed
-    return [each for each in held if each.get("match", each["name"]) not in OURS]
+    return [each for each in held if (each["match"] if "match" in each else each["name"]) not in OURS]
 
 
 @pytest.mark.parametrize("token", ["prefix", "suffix"])
@@ -132,7 +153,8 @@ def test_a_pattern_binds_every_route(service, token):
             assert status < 500, (method, request, text)
             # A refusal may repeat the name that was sent.
             secrets = ["confidential", str(THEIR_TRIALS)[:5]]
-            secrets += [name for name in THEIRS if name not in str(request) or (status < 300 and method == "GET")]
+            sent = "" if status < 300 and method == "GET" else str(request).replace(" private=", ".private=")
+            secrets += [name for name in (*THEIRS, THEIR_SERIES, "private") if name not in sent]
             assert not [each for each in secrets if re.search(rf"(?<![\d.]){each}", text)], (method, request, text)
             if path.startswith("/v1/estimators/") and "other." in request["url"]:
                 assert status == 403, (method, request)
@@ -150,6 +172,25 @@ def test_the_same_requests_show_the_others_to_a_token_without_a_pattern(service)
         if method == "GET" and re.search("confidential|private", answer(service, method, request, "read")[1])
     }
     assert shown >= {"/v1/estimators", "/v1/table", "/v1/events", "/v1/rejects", "/v1/templates", "/metrics"}
+    assert shown >= {"/v1/rules", "/v1/alerts", "/v1/silences", "/v1/dropped"}
+
+
+def test_agents_bodies_count_within_the_pattern(service):
+    """So it is the pattern that keeps the same bodies from the others."""
+    ours = Remote(service, "mean", "ours.agents")
+    for path in ("/api/v1/write", "/v1/metrics", "/write", "/api/v2/write", "/api/v3/write_lp"):
+        ok(service.http.post(f"{ours.url}/reset"))
+        assert answer(service, "POST", {"url": path, **from_agents(path, ours.name)[0]}, "gateway")[0] < 300
+        assert ours.n == 1, path
+    service.http.delete(ours.url)
+
+
+def test_a_pattern_keeps_a_token_from_the_others_alerts(service):
+    [silence], headers = ok(service.http.get("/v1/silences")), bearer("prefix")
+    refused(service.http.delete(f"/v1/silences/{silence['id']}", headers=headers), 404)
+    refused(service.http.post("/v1/silences", json={"seconds": 60}, headers=headers), 403)
+    refused(service.http.post("/v1/contacts/any/test", headers=headers), 403)
+    assert ok(service.http.get("/v1/alerts", headers=headers)) == {"items": [], "firing": 0, "contacts": []}
 
 
 def test_each_route_needs_one_right(service):
