@@ -1,5 +1,6 @@
 """Which changed estimators the judge looks at first, and that the others get their turn."""
 
+import asyncio
 import math
 import time
 
@@ -31,6 +32,7 @@ def receiver():
 @pytest.fixture(scope="module")
 def service(receiver, tmp_path_factory):
     with Bayesd(config=settings_file(tmp_path_factory.mktemp("alerts"), receiver)) as service:
+        wait_until(lambda: asyncio.run(has_long_logs(service)), "the series' code to be compiled", 300)
         yield service
         assert "Traceback" not in service.log, service.log
 
@@ -38,6 +40,16 @@ def service(receiver, tmp_path_factory):
 def scrape(service, at, rows):
     body = [{"name": name, "time": at, **row} for name, row in rows.items()]
     assert ok(service.http.post("/v1/observations", json=body))["accepted"] == len(body)
+
+
+async def has_long_logs(service):
+    series = Remote(service, "time_series").feed(NOISE)
+    for _ in range(5):
+        await asyncio.sleep(0.1)
+        scrape(service, time.time(), {series.name: {"value": 20}})
+    async with opened(StoreSettings(store=service.store, store_timeout=30)) as own:
+        record = await own.engine.read(series.name)
+    return record.log and record.checkpoint_state.n == len(NOISE)
 
 
 @pytest.mark.anyio
@@ -65,10 +77,7 @@ async def test_rows_are_held_against_the_last_look(service, definition, when, pa
         scrape(service, start + len(past), {calm: usual, odd: unusual})
         ok(service.http.post(f"/v1/estimators/{reset}/reset"))
         await screen.sort(names, screened := Screened())
-    # Until a series' code is compiled its log is so short that the row may have gone into a new checkpoint.
-    assert odd not in screened.usual and calm not in screened.unusual and reset in screened.unknown
-    if definition["kind"] != "time_series":
-        assert screened == Screened([calm], [odd], [reset])
+    assert screened == Screened([calm], [odd], [reset])
 
 
 def test_an_incident_made_only_of_usual_rows_is_told(service, receiver):
