@@ -18,9 +18,12 @@ _SPACERS = " '’\u00a0\u202f\u2009"
 _SIGN = "[-+−]?"
 _WITH_UNIT = (
     rf"^(?P<sign>{_SIGN})(?P<currency>\p{{Sc}}?) ?(?P<digits>{_SIGN}[.,]?\d(?:[\d.,{_SPACERS}]*\d)?(?:[eE]{_SIGN}\d+)?)"
-    rf"[{_SPACERS}]?(?P<unit>(?:[\pL\p{{Sc}}%‰°℃℉][\pL\p{{Sc}}%°/²³·() ]{{0,14}}[23]?)?)$"
+    rf"[{_SPACERS}]?(?P<unit>(?:[\pL\p{{Sc}}%‰°℃℉](?:[\pL\p{{Sc}}%°/²³·() ]|[23]/){{0,14}}[23]?)?)$"
 )
-_NO_UNIT = r"^(k|M|bn|[Mm]io|[mb]illion|thousand|[AP]M|[ap]m|st|nd|rd|th)$"
+_NO_UNIT = (
+    r"^(k|M|bn|[Mm]io|[mb]illion|thousand|[AP]M|[ap]m|st|nd|rd|th"
+    r"|(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*)$"
+)
 _could_be_thousands = re.compile(rf"\s*{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}(?!\d)").match
 _ROWS_CONSULTED = 1000
 _COLUMNS_CONSULTED = 50

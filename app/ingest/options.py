@@ -18,7 +18,7 @@ _CHARACTER_SETS = re.compile(r"utf-(8|16|32)|ascii|cp\d|iso8859|mac-|koi8|shift_
 
 DecimalMark: TypeAlias = Literal["point", "comma"]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
-TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns", "excel"]
+TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns", "min", "h", "d", "excel"]
 _Text: TypeAlias = Annotated[str, StringConstraints(min_length=1, max_length=20_000)]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from app.errors import BadInput
 from app.ingest.dates import YEAR_LAST, settle_order
+from app.ingest.messages import show
 from app.ingest.options import ReadOptions, find_zone
 from app.ingest.table import Cells, Table, as_list, head
 
@@ -21,13 +22,24 @@ _compact_date = re.compile(
 ).fullmatch
 _unit_in = re.compile(r"(?:^|[ _(\[])(ms|us|µs|ns)(?:$|[)\]])|(?:milli|micro|nano)s", re.IGNORECASE).search
 _UNITS = {"ms": "ms", "us": "us", "µs": "us", "ns": "ns", "millis": "ms", "micros": "us", "nanos": "ns"}
+_long_unit_in = re.compile(
+    r"[ _(\[](min|h|hr|d)(?:$|[)\]])|(?:^|[ _(\[])(mins|minutes|hrs|hours|days)(?:$|[ _)\]])", re.IGNORECASE
+).search
+_LONGEST_ELAPSED = 10**7
+"""A greater number is a Unix time, whatever its heading says: time_min may be the earliest of several."""
 _order_in = re.compile(r"\b([dmytj])\1{1,3}[-/.]?([dm])\2[-/.]?([dyj])\3{1,3}\b", re.IGNORECASE).search
 _ZONES = re.compile(r"\b(?:(?:UTC|GMT) ?([-+])(\d\d?)(?::?(\d\d))?|[A-Z][a-z]+/[A-Z][A-Za-z_/]+)\b")
+_abbreviation_in = re.compile(
+    r"(?<![A-Za-z])(?:[ECMP][SD]?T|AK[SD]T|HST|[CEW]ES?T|MES?Z|[BIJK]ST|A[ECW][SD]T|NZ[SD]T|SGT|HKT|MSK|SAST|BRT)(?![A-Za-z])"
+).search
+_names_utc = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z])(?! ?[-+]\d)", re.IGNORECASE).search
 _names_calendar = re.compile(r"\b(year|yr|jahr|month)", re.IGNORECASE).search
 states_offset = re.compile(r":\d\d(?:[.,]\d+)?(?: ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d:?\d*)").search
 _is_short_date = re.compile(r"\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])").fullmatch
-_names_zone = re.compile(r"time[ _-]?zone|zeitzone|\btz\b", re.IGNORECASE).search
+_names_zone = re.compile(r"time[ _-]?zone|zeitzone|\btz\b|\btime(stamp)?s\b|^\W*(utc|gmt)", re.IGNORECASE).search
+_declared_zone = re.compile(r"(?:time[ _-]?zone|zeitzone)\W+(\w.*)", re.IGNORECASE).search
 _is_zone_column = re.compile(r"time[ _-]?zone|zeitzone|tz", re.IGNORECASE).fullmatch
+_FORMATS_IN_HEADING = _unit_in, _long_unit_in, _order_in, _ZONES.search, _abbreviation_in, _names_calendar
 
 
 def settle_format(cells: Cells, heading: str, table: Table, options: ReadOptions, now: float) -> dict[str, Any]:
@@ -55,7 +67,7 @@ def settle_format(cells: Cells, heading: str, table: Table, options: ReadOptions
 @lru_cache(maxsize=256)
 def states_format(heading: str) -> bool:
     """Whether a column's heading may say how its times are written."""
-    return any(find(heading) for find in (_unit_in, _order_in, _ZONES.search, _names_calendar))
+    return any(find(heading) for find in _FORMATS_IN_HEADING)
 
 
 def order_of(cells: Cells, now: float) -> Any:
@@ -106,16 +118,22 @@ def _settle_unit(cells: Cells, heading: str, order: str | None) -> dict[str, Any
             raise BadInput(
                 f"the time {first} is ambiguous: set time_unit=excel for a spreadsheet's date, or time_unit=s"
             )
+    if (unit := _long_unit_in(heading)) and abs(float(first.replace(",", "."))) < _LONGEST_ELAPSED:
+        return {"time_unit": {"m": "min", "h": "h", "d": "d"}[(unit[1] or unit[2])[0].lower()]}
     return {"time_unit": "s"}
 
 
 def _stated_zone(heading: str, table: Table) -> str | None:
-    """The zone in the column's heading, as in "Date Time, GMT-05:00", or else above the header or in a column."""
-    if re.search(r"(?<![a-z])(utc|gmt)\b(?! ?[-+]\d)", heading, re.IGNORECASE):
+    """The zone in the column's heading, as in "Date Time, GMT-05:00", or else above the header or in a column.
+
+    Raises BadInput for one that cannot be looked up. An abbreviation such as EST often stands for summer time too.
+    """
+    if _names_utc(heading):
         return None
     columns = [table.find(name) for name in list(table.present()) if table.has_header and _is_zone_column(name)]
     listed = " ".join({str(cell) for cells in columns if cells is not None for cell in as_list(cells)})
-    for text in (heading, table.preamble if _names_zone(table.preamble) else "", listed):
+    above = "\n".join(filter(_names_zone, table.preamble.splitlines()))
+    for text in (heading, table.preamble if above else "", listed):
         zones = set()
         for found in _ZONES.finditer(text):
             zone = f"{found[1]}{int(found[2]):02}:{found[3] or '00'}" if found[1] else found[0]
@@ -126,4 +144,8 @@ def _stated_zone(heading: str, table: Table) -> str | None:
             if len(named) > 1:
                 raise BadInput(f"the file names the time zones {named[0]} and {named[1]}: choose with timezone=")
             return named[0]
+    unknown = _abbreviation_in(f"{heading} {above} {listed}") or _declared_zone(above)
+    if unknown and not _names_utc(f"{above} {listed}"):
+        name = show(unknown[unknown.lastindex or 0].strip())
+        raise BadInput(f"the file's time zone {name} is unclear: set timezone=, such as America/New_York or -05:00")
     return None

@@ -13,12 +13,13 @@ from app.ingest.messages import show
 from app.ingest.options import DateOrder, ReadOptions
 from app.ingest.table import Cells, Table, as_list
 from app.ingest.time_format import first_cell, is_numeral, order_of, settle_format, spell_out, states_offset
-from estimators.inputs.rows import GAPS
+from estimators.inputs.rows import GAPS, Indices
+from estimators.inputs.times import without_blanks
 from estimators.pacing import types_of
 
 Floats = NDArray[np.float64]
 
-_PER_SECOND = {None: 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_PER_SECOND = {None: 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "min": 1 / 60, "h": 1 / 3600, "d": 1 / 86400}
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_ONE = (datetime.min - _EPOCH).total_seconds()
 _YEAR_9000 = (datetime(9000, 1, 1) - _EPOCH).total_seconds()
@@ -73,7 +74,19 @@ def read_times(
         for row, (reason, _) in repeated.items():
             if not seconds[row] <= now + MAX_SECONDS_AHEAD:
                 table.reject(row, "time", reason)
+    if series is not None and not isinstance(cells, list | np.ndarray):
+        lone = lone_blanks(seconds == now, series)
+        seconds[lone] = without_blanks(np.nan_to_num(seconds, nan=now), now)[lone]
     return seconds
+
+
+def lone_blanks(is_blank: NDArray[np.bool_], series: ArrayLike) -> Indices:
+    """The rows with a blank time whose estimator has no dated row. They take the time of another's row before them."""
+    if not is_blank.any():
+        return np.empty(0, np.intp)
+    names = np.asarray(series, object)
+    dated = set(names[~is_blank])
+    return np.array([row for row in np.flatnonzero(is_blank) if names[row] not in dated], np.intp)
 
 
 def _reject_unzoned(texts: list[str | None], table: Table) -> None:

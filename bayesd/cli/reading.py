@@ -26,7 +26,7 @@ _OPTIONS = [
     ("--sheet", "NAME", "The sheet of a workbook, where several have the columns."),
     ("--melt", "COLUMNS", "Each of these columns, or with '*' all, gives a row; {column} in NAME is its name."),
     ("--timezone", "ZONE", "Of times that state none, such as Europe/Berlin.  [default: UTC]"),
-    ("--time-unit", "UNIT", "Of numeric times: s, ms, us, ns or excel.  [default: s]"),
+    ("--time-unit", "UNIT", "Of numeric times: s, ms, us, ns, min, h, d or excel.  [default: s]"),
     ("--date-order", "ORDER", "dmy, mdy or ymd, for dates such as 01/02/2024."),
     ("--decimal", "MARK", "point or comma, for numbers such as 1,234."),
     ("--delimiter", "NAME", "comma, semicolon, tab, pipe or space."),

@@ -21,7 +21,7 @@ from app.ingest.melting import MeltedTable
 from app.ingest.preview import columns_of
 from app.ingest.roles import role_of, time_columns
 from app.ingest.table import Cells, Table, as_list, concatenate, head, take_cells
-from app.ingest.times import read_times
+from app.ingest.times import lone_blanks, read_times
 from bayesd.client.replies import Rejected
 from bayesd.feeding.keys import IS_NO_NUMBER, KEY, Keys, hash_names, hash_values
 from bayesd.targets import Target
@@ -64,6 +64,12 @@ class Chunk(Struct):
         columns, query = dict(self.columns), dict[str, Any](self.query)
         if len(rows) < len(self):
             columns = {name: take_cells(cells, rows) for name, cells in columns.items()}
+        if "time_unit" in query:
+            # The dated rows that the service would fill a gap from may have been sent before.
+            name, keys = query.get("time", "time"), self.keys[rows]
+            columns[name] = seconds = np.array(columns[name])
+            lone = lone_blanks(np.isnan(seconds), keys["name"])
+            seconds[lone] = np.where(keys["time"][lone], keys["time"][lone] / 1000, np.nan)
         if offsets is not None and (np.diff(offsets) == 1).all():
             query["offset"] = int(offsets[0])
         elif offsets is not None:

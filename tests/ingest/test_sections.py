@@ -25,6 +25,10 @@ FILES = {
     "statistics below": f"{HEAD}{A}{B},\nstatistic,value\nlow,20\nhigh,26\n",
     "other table between": f"{HEAD}{A}\nroom,area\nhall,12\n\n{HEAD}{B}",
     "other table above": f"room,area\nhall,12\nroof,40\n\n{HEAD}{A}{B}",
+    "dated table above": f"time,hum\n2024-05-01,50\n2024-05-02,51\n\n{HEAD}{A}{B}",
+    "another header that adds and drops": "time,volts,value\n2024-05-01,3,20\n2024-05-02,3,22\n"
+    "time,weight,value\n2024-05-03,1,24\n2024-05-04,1,26\n",
+    "later header with a byte-order mark": f"{HEAD}{A}\ufeff{HEAD}{B}",
     "long table above": "room,area\n" + "hall,12\n" * 300 + f"\n{HEAD}{A}{B}",
     "settings above": f"setting,value\ninterval,60\n\n{HEAD}{A}{B}",
     "total and average": f"{HEAD}{A}{B}Total,92\nAverage,23\n",
@@ -85,7 +89,8 @@ def test_labels_have_later_headers_and_other_tables_too():
 @pytest.mark.parametrize(
     ("text", "doubtful"),
     [
-        ("k,value\na,1\nb,3\nTotal,4\nAverage,2\n", [2, 3]),
+        ("k,value\na,1\nb,3\nTotal,4\nMax,3\n", [2, 3]),
+        ("k,value\na,19.1\nb,20.1\nc,23.8\n,63.1\n", [3]),
         ("value\n10\n20\n31\n61\n", [3]),
         (f"{HEAD}{A},21\n", [2]),
         ("day,value\n2024-05-01,1\n2024-05-02,3\nSamples,2\n", [2]),
@@ -105,13 +110,30 @@ def test_rows_that_only_resemble_a_total_count(text):
     assert (len(values(body)), body.notes) == (4, [])
 
 
+def test_a_sum_and_a_mean_together_are_no_chance():
+    assert values(read("k,value\na,1\nb,3\nTotal,4\nAverage,2\n", CSV)) == [1, 3]
+
+
+def test_parts_that_cannot_be_joined_are_not_dropped_or_pooled():
+    body = read(f"{HEAD}2024-05-01,20\n" + (HEAD + B).replace(",", ";"), CSV)
+    assert values(body) == [20] and len(reasons(body)) == 3
+    with pytest.raises(BadInput, match="°F"):
+        read(f"{HEAD},°C\n{A}{HEAD},°F\n{B}", CSV)
+
+
+def test_the_numbers_that_pandas_gives_columns_are_a_header():
+    assert values(read(",0\n0,19\n1,20\n", CSV, value="0")) == [19, 20]
+    assert values(read(",0,1\n0,19,5\n1,20,6\n", CSV, value="1")) == [5, 6]
+
+
 def test_annotations_above_a_later_header_are_no_rows():
     table = "#group,false,true\n#datatype,long,double\n,table,value\n,0,{}\n"
     assert values(read(table.format(1.5) + "\n" + table.format(2.5), CSV)) == [1.5, 2.5]
 
 
-def test_a_multiplier_is_no_unit():
-    assert [type(cell) for cell in values(read("value\n5k\n7k\n", CSV))] == [BadCell, BadCell]
+@pytest.mark.parametrize("word", ["k", " Jan"])
+def test_a_multiplier_or_a_month_is_no_unit(word):
+    assert [type(cell) for cell in values(read(f"value\n5{word}\n7{word}\n", CSV))] == [BadCell, BadCell]
 
 
 def test_a_spreadsheets_subtotals_by_group():
@@ -144,6 +166,7 @@ def test_columns_without_a_header_are_known_by_number():
         (["$1,234.50", "-$2.25", "0"], [1234.5, -2.25, 0]),
         (["1.234,5\u00a0€", "3\u00a0€"], [1234.5, 3]),
         (["3 m3", "4e2 m3", "5 m3"], [3, 400, 5]),
+        (["3 m3/h", "5 m3/h"], [3, 5]),
         (["on", "OFF", "Yes", "no"], [True, False, True, False]),
     ],
 )

@@ -149,6 +149,9 @@ def test_readings_that_run_through_midnight_show_the_order(read_times, form):
         ("", "Date Time, GMT-05:00", "2024-01-31 07:00"),
         ("Time zone: Europe/Berlin\n", "at", "2024-01-31 13:00"),
         ("Time zone: Europe/Berlin\n", "at (UTC)", "2024-01-31 12:00"),
+        ("# All times are UTC-05:00\n", "at", "2024-01-31 07:00"),
+        ("Time zone: UTC\n", "at", "2024-01-31 12:00"),
+        ("", "time_min", int(NOON)),
         ("", "Date (yy/mm/dd)", "24/01/31 12:00"),
         ("", "time_ms", int(NOON) * 1000),
         ("", "at", "2024-01-30 24:00:00 -12:00"),
@@ -158,6 +161,24 @@ def test_what_the_file_says_of_its_times(above, heading, time):
     assert seconds(read(f'{above}"{heading}",value\n{time},1\n', CSV, time=heading)) == [NOON]
     if not above:
         assert seconds(read({heading: time, "value": 1}, time=heading)) == [NOON]
+
+
+@pytest.mark.parametrize(("heading", "unit"), [("t (min)", 60), ("hours", 3600), ("elapsed_days", 86_400), ("day", 1)])
+def test_a_heading_gives_the_unit_of_elapsed_time(heading, unit):
+    assert seconds(read(f"{heading},value\n3,1\n", CSV, time=heading)) == pytest.approx([3 * unit])
+
+
+@pytest.mark.parametrize(("above", "heading"), [("", "at (EST)"), ("", "at_CET"), ("Time zone: Eastern\n", "at")])
+def test_a_zone_that_cannot_be_looked_up_is_not_taken_for_utc(above, heading):
+    text = f"{above}{heading},value\n2024-01-31 07:00,1\n"
+    with pytest.raises(BadInput, match="timezone="):
+        read(text, CSV, time=heading)
+    assert seconds(read(text, CSV, time=heading, timezone="-05:00")) == [NOON]
+
+
+def test_an_estimators_only_row_with_a_blank_time_takes_the_files_time():
+    body = read("name,time,value\na,2024-01-31 12:00,1\nb,,2\n", CSV, to=None)
+    assert cells(body.batches()["b"].rows.time) == [NOON]
 
 
 def test_a_zone_that_other_cells_show():

@@ -87,8 +87,9 @@ def _best_header(records: dict[str, list[_Record]], lines: list[str], options: R
     best = max(candidates, key=lambda candidate: candidate[0])[1]
     for _, earlier in candidates:
         # A logger that gains a column writes a wider header, and the rows above it are data too.
-        is_narrower = earlier.delimiter == best.delimiter and {*earlier.names} < {*best.names}
-        if is_narrower and earlier.lines_above < best.lines_above and any(map(has_number, earlier.sample)):
+        names, later = ({fold(name) for name in each.names if name} for each in (earlier, best))
+        is_alike = len(names & later) > 1 or (earlier.delimiter == best.delimiter and names < later)
+        if is_alike and earlier.lines_above < best.lines_above and any(map(has_number, earlier.sample)):
             is_mapped_alike = not mapping.mapped or _count_sought(earlier, mapping) == _count_sought(best, mapping)
             best = earlier if is_mapped_alike and mapping.has_value_among(earlier.names) else best
     if options.header_row or not best.above or not best.sample or not starts_as_number(best.sample[0][0]):
@@ -99,6 +100,8 @@ def _best_header(records: dict[str, list[_Record]], lines: list[str], options: R
     first = len(best.above) - len(list(rows))
     if first == len(best.above) or len(shape) == 1:
         return best
+    if first and len(own := best.above[first - 1]) == len(shape) and _heads_numbers(own, best.above[first:]):
+        return best  # Those rows have a header of their own, so they are another table.
     return structs.replace(best, above=best.above[:first], lines_above=records[best.delimiter][first].first_line)
 
 
@@ -121,7 +124,8 @@ def _candidates(
             fits = 2 * sum(len(row) == len(names) for row in sample) >= len(sample)
             header = CsvHeader(delimiter, names, sample, record.next_line, above=rows[:index])
             sought = _count_sought(header, mapping)
-            yield (sought, fits or len(sample) < len(below), width > 1, bool(sample)), header
+            is_wide = width > 1 or _is_numbered(names)
+            yield (sought, fits or len(sample) < len(below), is_wide, bool(sample)), header
             if sought and fits and width > 1 and len(sample) == _SAMPLE_ROWS and has_number(sample[0]):
                 return
         if not names[0].startswith("#"):
@@ -138,7 +142,8 @@ def _without_header(records: dict[str, list[_Record]], options: ReadOptions) -> 
     first = next((at for at, cells in enumerate(rows) if len(cells) == widths[mark] and cells[0][:1] != "#"), 0)
     sample = rows[first : first + _SAMPLE_ROWS]
     if options.header_row != 0:
-        if (any(map(is_word, sample[0])) and not has_number(sample[0])) or _heads_numbers(sample[0], sample[1:]):
+        is_words = any(map(is_word, sample[0])) and not has_number(sample[0])
+        if is_words or _is_numbered(sample[0]) or _heads_numbers(sample[0], sample[1:]):
             return None
         if sample[0] == ["0"] and len(sample) > 1 and all("." in cells[0] for cells in sample[1:]):
             raise BadInput("the first line, 0, may be a number or pandas' header: set header_row=0 or value=0")
@@ -165,9 +170,14 @@ def _records(lines: list[str], skipped: int, delimiter: str) -> Iterator[_Record
 
 def _count_sought(header: CsvHeader, mapping: Mapping) -> int:
     found = mapping.folded.intersection(map(fold, header.names))
-    if has_number(found) and not _heads_numbers(header.names, header.sample):
+    if has_number(found) and not (_is_numbered(header.names) or _heads_numbers(header.names, header.sample)):
         found -= {str(number + 1) for number in range(len(header.names))}  # value=2 then counts columns.
     return len(found)
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    """Whether a row is what pandas writes above an index and columns that have no names."""
+    return len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]
 
 
 def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:

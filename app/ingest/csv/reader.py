@@ -27,6 +27,8 @@ _is_unit = re.compile(
     r"[\[(].*[\])]|.*[°%µ²³℃].*|\w{1,4}/\w{1,4}|deg ?\w*|units?|[CFK]|[mkMG]?(V|A|W|Wh|Hz|B|J|N)|[hkM]?Pa|m?bar|psi"
     r"|pp[mb]|[mck]?m|[mk]?g|[mn]?s|sec|m?[lL]|lux|lx|rpm|dB\w?|Volts?|Celsius|USD|EUR"
 ).fullmatch
+_BYTE_ORDER_MARK = re.compile("\ufeff(?<![^\r\n]\ufeff)")
+"""At the start of a line, where files were joined."""
 _has_blank_line = re.compile(rb"\n\r?\n[^\r\n]|\r\r[^\r\n]").search
 
 
@@ -63,6 +65,8 @@ class CsvReader:
         """Reads the next whole lines of the file, from `start` in `text`."""
         if self._rest:
             text, self._rest = self._rest + text, ""
+        if "\ufeff" in text:
+            text = text[:start] + _BYTE_ORDER_MARK.sub("", text[start:])
         lines = count_lines(text) if not is_last or len(text) > 2 * MAX_ROWS else 0
         check_limit(lines, 2 * MAX_ROWS, "lines")
         if not self._read_regular(encoded(text, start)):

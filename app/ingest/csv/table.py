@@ -27,6 +27,10 @@ class Part(Struct):
         name = only_match(column, self.names)
         return None if name is None else self.names.index(name)
 
+    def unit(self, at: int) -> str:
+        """What the rows of units say of a column, in brackets."""
+        return " ".join(f"({cells[at].strip()})" for cells in self.units if at < len(cells) and cells[at].strip())
+
 
 class CsvTable(Table):
     def __init__(self, parts: list[Part], header: CsvHeader, options: ReadOptions) -> None:
@@ -55,6 +59,9 @@ class CsvTable(Table):
             places = [(part, part.index(column)) for part in self._parts]
             if all(at is None for _, at in places):
                 return None
+            units = {part.unit(at) for part, at in places if at is not None} - {""}
+            if len(units) > 1:
+                raise BadInput(f"the column {column!r} is in {min(units)} and in {max(units)}: send its parts apart")
             self._used.update(part.names[at] for part, at in places if at is not None)
             texts = [pa.nulls(len(p.columns[0]), pa.string()) if at is None else p.columns[at] for p, at in places]
             self._found[column] = TextCells.of(texts[0] if len(texts) == 1 else pa.concat_arrays(texts), self._notation)
@@ -75,9 +82,7 @@ class CsvTable(Table):
 
     def heading(self, column: str) -> str:
         part = self._parts[0]
-        if (at := part.index(column)) is None:
-            return column
-        return " ".join([part.names[at], *(f"({cells[at]})" for cells in part.units if at < len(cells))])
+        return column if (at := part.index(column)) is None else f"{part.names[at]} {part.unit(at)}".strip()
 
     def decimal_mark(self) -> DecimalMark | None:
         return self._notation.shown()

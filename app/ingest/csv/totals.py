@@ -75,6 +75,8 @@ class Totals:
             verdicts = {
                 row: self._judge(cells, list(footer.values())) for row, cells in footer.items() if row not in dropped
             }
+            if self._sums_up_twice([*footer.values()]):
+                verdicts = {row: "drop" if verdict == "doubt" else verdict for row, verdict in verdicts.items()}
             doubtful = [row for row, verdict in verdicts.items() if verdict == "doubt"]
             dropped += [row for row, verdict in verdicts.items() if verdict == "drop"]
             if self._options.totals == "drop":
@@ -110,17 +112,27 @@ class Totals:
             return is_word(cells[0]) and all(map(starts_as_date, keys))
         return 2 * sum(map(bool, keys)) > len(keys) and not any(map(is_word, cells))
 
+    def _compared(self, cells: list[str]) -> tuple[float, bool, bool]:
+        """A row's value, and whether that is the sum of the rows above the footer, and their mean."""
+        value, count = float(self._numbers(pa.array([cells[self._summed]]))[0]), self._count
+        return value, count > 1 and _agree(value, self._sum, 1e-4), count > 1 and _agree(value, self._sum / count, 1e-3)
+
+    def _sums_up_twice(self, footer: list[list[str]]) -> bool:
+        """Whether a footer has both the sum and the mean, which is no chance."""
+        found = [self._compared(cells) for cells in footer]
+        return self._sum != 0 and any(is_sum for _, is_sum, _ in found) and any(is_mean for _, _, is_mean in found)
+
     def _judge(self, cells: list[str], footer: list[list[str]]) -> _Verdict:
         label, above = _label(cells), self._rows_above(*footer)
-        value = float(self._numbers(pa.array([cells[self._summed]]))[0])
-        is_sum = self._count > 1 and _agree(value, self._sum, 1e-4)
-        is_mean = self._count > 1 and _agree(value, self._sum / self._count, 1e-3)
+        value, is_sum, is_mean = self._compared(cells)
         if len(cells) == 1:
             return "doubt"
         if not is_word(label):
             if is_sum and value:
                 return "drop" if abs(value) >= 10 or value % 1 else "doubt"  # Small counts add up by chance.
-            return "doubt" if is_mean and all(row[self._summed] != cells[self._summed] for row in above) else "keep"
+            # The rows may show fewer decimals than were summed.
+            is_near = is_mean or (self._count > 2 and value != 0 and _agree(value, self._sum, 0.01))
+            return "doubt" if is_near and all(row[self._summed] != cells[self._summed] for row in above) else "keep"
         if not is_labelled(cells):
             return "doubt"
         column = cells.index(label)

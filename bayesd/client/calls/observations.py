@@ -32,7 +32,7 @@ class Sending(TypedDict, total=False):
     """The first row's place in `source`."""
     timezone: str
     """Of times that state none. UTC by default."""
-    time_unit: Literal["s", "ms", "us", "ns", "excel"]
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h", "d", "excel"]
     date_order: Literal["dmy", "mdy", "ymd"]
 
 
