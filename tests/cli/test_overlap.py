@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from bayesd.feeding.journal import Journal
 from bayesd.feeding.keys import KEY, hash_values
 from bayesd.feeding.places import PlaceInFile
 from bayesd.targets import Target
+from tests.support import fresh
 
 HOUR = 3_600_000
 
@@ -176,3 +178,12 @@ def test_undated_files_of_few_distinct_values_are_not_taken_for_each_other(feed,
     rng = np.random.default_rng(0)
     for day, size in enumerate([least, 3 * least, 5000] * 6):
         assert feed(rng.binomial(1, chance, size), path=paths.format(day)) == size
+
+
+def test_a_blank_time_among_the_new_rows_of_a_log_fades_nothing(bayesd, client):
+    client.create(name := fresh(), "mean", half_life={"seconds": 86_400})
+    text = "time,value\n2024-05-01,1\n2024-05-02,2\n"
+    for log in (text, text + ",7\n"):
+        Path("a.csv").write_text(log)
+        bayesd("feed", name, "a.csv")
+    assert client.get(name)["total_weight"] == 2.5

@@ -209,4 +209,6 @@ def test_a_preview_needs_no_mapping():
     found = body.preview
     assert [column["looks_like"] for column in found["columns"]] == ["id", "time", "clock", "text", "number"]
     assert (found["time"], found["value"], found["count"], body.count) == (["Datum", "Uhrzeit"], "Temperatur", 2, 0)
+    text = "id;Datum;Wert\n1001;13.01.2024 08:00;2,5\n1002;14.01.2024 08:00;3,5\n1003;15.01.2024 08:00;1,5\n"
+    assert read(text, CSV, preview=True).preview["value"] == "Wert"
     assert read("01.01.2026;2,1\n", CSV, preview=True).preview["rows"] == [["01.01.2026", "2,1"]]

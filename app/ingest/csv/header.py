@@ -107,7 +107,7 @@ def _best_header(records: dict[str, list[_Record]], lines: list[str], options: R
 
 def _candidates(
     records: list[_Record], lines: list[str], delimiter: str, options: ReadOptions
-) -> Iterator[tuple[tuple[int, bool, bool, bool], CsvHeader]]:
+) -> Iterator[tuple[tuple[int, ...], CsvHeader]]:
     """Each line that could be the header, with a score."""
     mapping, widest_above = options.mapping, 0
     rows = [record.cells for record in records]
@@ -125,7 +125,7 @@ def _candidates(
             header = CsvHeader(delimiter, names, sample, record.next_line, above=rows[:index])
             sought = _count_sought(header, mapping)
             is_wide = width > 1 or _is_numbered(names)
-            yield (sought, fits or len(sample) < len(below), is_wide, bool(sample)), header
+            yield (sought, fits or len(sample) < len(below), is_wide, bool(sample), not has_number(names)), header
             if sought and fits and width > 1 and len(sample) == _SAMPLE_ROWS and has_number(sample[0]):
                 return
         if not names[0].startswith("#"):
