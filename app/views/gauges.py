@@ -4,17 +4,22 @@ The text format is written here, because prometheus_client takes longer over a m
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from time import monotonic, time
+
+import msgspec
 
 from app.engine.engine import Engine
 from app.views.search import Filter, matching_heads
 from app.views.table import Entry, with_entries
 from estimators.forgetting import At
+from estimators.queries.flat import Row
 
 MAX_ESTIMATORS = 50_000
 MAX_CHARACTERS = 256 * 2**20
+_REST_OF_A_LINE = 70
+"""About what a sample holds besides an estimator's own labels."""
 _ESTIMATORS_A_STEP = 200
 _COUNTING_SECONDS = 1.0
 _BY_QUANTITY = {
@@ -44,13 +49,21 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
-def _labels(entry: Entry) -> str:
+@lru_cache(maxsize=4096)
+def _tag_labels(tags: tuple[tuple[str, str], ...]) -> str:
     """Tags whose keys give the same label share it, with `;` between, as in OpenTelemetry's translation."""
-    labels = {"name": entry.name}
-    for key, text in sorted(entry.tags.items()):
+    labels: dict[str, str] = {}
+    for key, text in sorted(tags):
         name = _label_name(key)
         labels[name] = f"{labels[name]};{text}" if name in labels else text
-    return ",".join([f'{name}="{_escaped(text)}"' for name, text in labels.items()])
+    return "".join([f',{name}="{_escaped(text)}"' for name, text in labels.items()])
+
+
+def _samples(gauge: str, series: list[bytes], numbers: Sequence[float | None]) -> bytes:
+    """A line for each number that is defined. msgspec spells numbers ten times quicker than `repr`."""
+    spelt = msgspec.json.encode(numbers)[1:-1].split(b",")
+    lines = [labels + number for labels, number in zip(series, spelt, strict=True) if number != b"null"]
+    return b"%b%b\n" % (gauge.encode(), f"\n{gauge}".encode().join(lines)) if lines else b""
 
 
 class _Scrape:
@@ -66,27 +79,26 @@ class _Scrape:
         return self.given >= MAX_ESTIMATORS or self._room <= 0
 
     def add(self, entries: Iterable[Entry]) -> None:
-        """What is undefined has no sample."""
-        lines: dict[str, list[str]] = {gauge: [] for gauge in _GAUGES}
+        quantities: dict[bytes, Row] = {}
+        estimators: dict[bytes, tuple[float | None, ...]] = {}
         for entry in entries:
             if self.is_full:
                 break
             self.given += 1
-            labels, renamed = _labels(entry), entry.by_probability
-            # By name, since a probability may be listed twice and a series may not.
-            quantities = {renamed.get(row[0], row[0]): row[1:] for row in entry.rows}
-            own = (entry.n, entry.last_value, entry.last_tail, entry.age(self._now))
-            for gauges, series, numbers in (
-                *((_BY_QUANTITY, f'{labels},quantity="{_escaped(name)}"', row) for name, row in quantities.items()),
-                (_BY_ESTIMATOR, f'{labels},kind="{entry.kind}"', own),
-            ):
-                for gauge, number in zip(gauges, numbers, strict=True):
-                    if number is not None:
-                        line = f"{gauge}{{{series}}} {number!r}\n"
-                        lines[gauge].append(line)
-                        self._room -= len(line)
-        for gauge, samples in lines.items():
-            self._pieces[gauge].append("".join(samples).encode())
+            labels = f'{{name="{_escaped(entry.name)}"{_tag_labels(tuple(entry.tags.items()))}'
+            # By series, since a probability may be listed twice and a series may not.
+            for row in entry.rows:
+                quantity = _escaped(entry.by_probability.get(row[0], row[0]))
+                quantities[f'{labels},quantity="{quantity}"}} '.encode()] = row
+            own = entry.n, entry.last_value, entry.last_tail, entry.age(self._now)
+            estimators[f'{labels},kind="{entry.kind}"}} '.encode()] = own
+            self._room -= 4 * (len(entry.rows) + 1) * (len(labels) + _REST_OF_A_LINE)
+        columns = [*zip(*quantities.values(), strict=True)][1:], [*zip(*estimators.values(), strict=True)]
+        for gauges, series, numbers in zip(
+            (_BY_QUANTITY, _BY_ESTIMATOR), (quantities, estimators), columns, strict=True
+        ):
+            for gauge, column in zip(gauges, numbers, strict=False):
+                self._pieces[gauge].append(_samples(gauge, [*series], column))
 
     def text(self, left_out: int) -> Iterator[bytes]:
         self._pieces[_LEFT_OUT] = [f"{_LEFT_OUT} {left_out}\n".encode()]

@@ -13,6 +13,7 @@ from estimators.distributions.counting import Bernoulli, Counting, log_multiset
 from estimators.distributions.large import (
     PLAIN_DENSITY,
     beta_below,
+    by_cases,
     log_binomial,
 )
 from estimators.numeric import Numbers, everywhere
@@ -20,6 +21,7 @@ from estimators.pacing import checkpoint
 
 _SUMMED_TRIALS = 2000
 """Up to this many trials a Beta-binomial's tail is summed; beyond, it is integrated."""
+_SUMMED_TOGETHER = 200
 
 
 @dataclass(eq=False)
@@ -110,7 +112,25 @@ def _one_beta_binomial_cdf(alpha: float, beta: float, trials: float, count: floa
     return max(integrated, _summed(distribution, count - _SUMMED_TRIALS, count))
 
 
-_beta_binomial_cdf = np.vectorize(_one_beta_binomial_cdf, otypes=[float])
+_each_beta_binomial_cdf = np.vectorize(_one_beta_binomial_cdf, otypes=[float])
+
+
+def _beta_binomial_cdf(alpha: Numbers, beta: Numbers, trials: Numbers, count: Numbers) -> Numbers:
+    if np.size(count) < 10:
+        return _each_beta_binomial_cdf(alpha, beta, trials, count)
+    is_short = (count >= 0) & (count < np.minimum(trials, _SUMMED_TOGETHER))
+    return by_cases(is_short, _short_sums, _each_beta_binomial_cdf, alpha, beta, trials, count)
+
+
+def _short_sums(alpha: Numbers, beta: Numbers, trials: Numbers, count: Numbers) -> Numbers:
+    """As `_summed` from 0, for many distributions at once."""
+    log_mass = BetaBinomial(alpha, beta, trials)._log_mass(0.0 * count)
+    total = np.exp(log_mass)
+    for below in range(math.ceil(count.max())):
+        misses = np.maximum(trials - below, 1.0)
+        log_mass = log_mass + np.log((alpha + below) / (below + 1)) - np.log((beta + (misses - 1)) / misses)
+        total = total + np.exp(np.where(below < count, log_mass, -np.inf))
+    return np.minimum(total, 1.0)
 
 
 def _beta_below_beta(alpha: float, beta: float, other_alpha: float, other_beta: float) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from estimators.distributions.base import where
-from estimators.numeric import Numbers, everywhere
+from estimators.numeric import EPSILON, Numbers, everywhere
 
 PLAIN_DENSITY = 1e5
 """Below this count a plain log density is good to 1e-9."""
@@ -141,6 +141,10 @@ def _checked_beta_quantile(alpha: Numbers, beta: Numbers, probability: Numbers) 
     found = special.betaincinv(alpha, beta, probability)
     error = abs(special.betainc(alpha, beta, found) - probability)
     sound = (error <= 1e-6 * probability * (1 - probability) + 1e-15) | (found < 1e-300) | (found == 1)
+    if not everywhere(sound):
+        # Near 1 the floats lie so far apart that the nearest of them may still miss.
+        below, above = (special.betainc(alpha, beta, np.minimum(found + step, 1.0)) for step in (-EPSILON, EPSILON))
+        sound |= (found > 0.5) & (below <= probability) & (probability <= above)
     return by_cases(sound, lambda found, *_: found, lambda _, *at: _bisect_beta(*at), found, alpha, beta, probability)
 
 
