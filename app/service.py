@@ -117,7 +117,7 @@ class Service:
     async def _delete_expired(self) -> None:
         """Frees the space of expired estimators. To requests they are gone from the moment that they expire."""
         while names := await self.store.expired(time(), _EXPIRED_PER_STEP):
-            outcomes = await self.engine.change_each(dict.fromkeys(names, lifecycle.delete_if_expired))
+            outcomes = await self.engine.change_each(dict.fromkeys(names, lifecycle.rewrite))
             log_event("expired", f"Deleting {len(names):,} expired estimators, such as {names[0]!r}", count=len(names))
             if len(names) < _EXPIRED_PER_STEP or any(outcomes.values()):
                 return

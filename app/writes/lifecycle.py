@@ -42,6 +42,6 @@ def delete(transaction: Transaction) -> None:
     transaction.replace(None)
 
 
-def delete_if_expired(transaction: Transaction) -> None:
-    """An expired estimator's transaction starts as its deletion. One kept alive by appends gets its new expiry."""
+def rewrite(transaction: Transaction) -> None:
+    """Stores an estimator as it is, in today's format and with its present expiry. An expired one is deleted."""
     transaction.changed = True

@@ -6,9 +6,9 @@ is written once. A pass that is cut short loses nothing, and starts again with t
 
 from app.engine.engine import Engine
 from app.engine.record import checkpoint_of, decode_header
-from app.engine.transaction import Transaction
 from app.errors import Unavailable, UnknownFormat
 from app.views.search import matching_names
+from app.writes.lifecycle import rewrite
 
 
 def _lacks_index(name: str, head: bytes) -> bool:
@@ -25,7 +25,7 @@ async def migrate(engine: Engine) -> None:
     async for names, _ in matching_names(engine, None):
         heads = await engine.store.heads(names)
         old = [name for name, head in zip(names, heads, strict=True) if _lacks_index(name, head)]
-        for outcome in (await engine.change_each(dict.fromkeys(old, Transaction.checkpoint))).values():
+        for outcome in (await engine.change_each(dict.fromkeys(old, rewrite))).values():
             if isinstance(outcome, Unavailable):
                 raise outcome
     await engine.tag_index.mark_complete()
