@@ -287,6 +287,18 @@ async def test_an_append_remembers_its_ids_unless_one_is_held(store):
     assert [await store.ids(name) for name in "abcd"] == [[b"i"], [b"i", b"j", b"k"], [b"i"], [b"i"]]
 
 
+async def test_appends_alone_free_expired_ids_and_keep_to_the_limit(another):
+    patient, hasty, strict = await another(), await another(id_seconds=1e-6), await another(max_ids=3)
+    heads = {name: await put(patient, name, body=EVERY_BYTE) for name in "ab"}
+    for number in range(100):
+        sent = appends({"a": heads["a"]}, b"+", [[b"a%02d" % number, b"b%02d" % number]])
+        assert await hasty.append(sent) == {}
+        heads["a"] = sent.stamp
+    assert len(await patient.ids("a")) <= 70
+    assert await strict.append(appends({"b": heads["b"]}, b"+", [[b"i", b"j", b"k", b"l"]])) == {0: None}
+    assert await strict.append(appends({"b": heads["b"]}, b"+", [[b"i", b"j", b"k"]])) == {}
+
+
 async def test_an_append_respects_a_lease(store, another):
     head = await put(store, "a", body=EVERY_BYTE)
     assert await one(await another(), write("a", lease=Lease(1.0, LONG))) == Stale(head)
