@@ -1,17 +1,23 @@
-"""CPU time against release 0.1.0, for comparing and for scoring; and what one `per_unit` event costs as units grow."""
+"""CPU time against release 0.1.0 for comparisons, histories and scores; and a `per_unit` event's as units grow."""
 
 import json
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.load import PINNED, ROOT, create, pinned_bayesd, print_table, request, wrk
-from tests.servers import Bayesd
+from tests.servers import Bayesd, RedisServer
 
 _RELEASE = "2a1f844"
+_DRAWS = {
+    "bernoulli": lambda rng, count: rng.binomial(1, 0.25, count).tolist(),
+    "poisson": lambda rng, count: rng.poisson(3, count).tolist(),
+    "gaussian": lambda rng, count: rng.normal(20, 2, count).tolist(),
+}
 _SCORING = """
 import json, time
 import numpy as np
@@ -35,29 +41,50 @@ def _cpu_seconds(service):
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
+def _timed(service, path):
+    started = _cpu_seconds(service)
+    service.http.get(path).raise_for_status()
+    return _cpu_seconds(service) - started
+
+
 def _comparing(service):
-    rng, seconds = np.random.default_rng(0), {}
-    for kind, values in (("bernoulli", [1, 0, 0, 0] * 250), ("gaussian", rng.normal(20, 2, 1000).tolist())):
-        names = [path.rpartition("/")[2] for path in create(service, kind, 10, values, kind)]
+    rng = np.random.default_rng(0)
+    for kind, draw in _DRAWS.items():
+        names = [each.rpartition("/")[2] for each in create(service, kind, 10, draw(rng, 1000), kind)]
         path, spent = f"/v1/compare?names={','.join(names)}", []
         for _ in range(40):
-            rows = [{"name": name, "value": values[rng.integers(1000)]} for name in names]
+            rows = [{"name": name, "value": value} for name, value in zip(names, draw(rng, 10), strict=True)]
             service.http.post("/v1/observations", json=rows).raise_for_status()
-            started = _cpu_seconds(service)
-            service.http.get(path).raise_for_status()
-            spent.append(_cpu_seconds(service) - started)
-        seconds[f"Comparing 10 {kind} arms, all changed"] = np.median(spent)
+            spent.append(_timed(service, path))
+        yield f"Comparing 10 {kind} arms, all changed", np.median(spent)
         started = _cpu_seconds(service)
-        polls = wrk(service, [request(path)], 4, seconds=1).requests
-        seconds[f"Comparing 10 {kind} arms, unchanged"] = (_cpu_seconds(service) - started) / polls
-    return seconds
+        polls = wrk(service, [request(path)], 16, seconds=1).requests
+        yield f"Comparing 10 {kind} arms, unchanged", (_cpu_seconds(service) - started) / polls
 
 
-def _measure(folder):
-    command = ["env", f"PYTHONPATH={folder}", *PINNED]
-    with Bayesd(wrapper=command) as service:
-        seconds = _comparing(service)
-    return seconds | json.loads(subprocess.check_output([*command, sys.executable, "-c", _SCORING], cwd=folder))
+def _histories(service):
+    """Each estimator has been sent a row a minute: three days in three files, or ten hours in scrapes."""
+    rng = np.random.default_rng(0)
+    for kind, draw in _DRAWS.items():
+        for how, requests, rows in (("files", 3, 1440), ("scrapes", 600, 1)):
+            names = [f"{how}.{kind}.{index}" for index in range(9)]
+            for name in names:
+                service.http.put(f"/v1/estimators/{name}", json={"kind": kind}).raise_for_status()
+            for times in (1.6e9 + 60 * np.arange(requests * rows)).reshape(requests, rows).tolist():
+                for some in [names] if rows == 1 else [[name] for name in names]:
+                    body = [
+                        {"name": name, "value": value, "time": time}
+                        for name in some
+                        for value, time in zip(draw(rng, rows), times, strict=True)
+                    ]
+                    service.http.post("/v1/observations", json=body).raise_for_status()
+            spent = [_timed(service, f"/v1/estimators/{name}/history") for name in names]
+            yield f"A {kind} history from {how}, read for the first time", np.median(spent)
+
+
+def _scoring(service):
+    command = [*service.wrapper, sys.executable, "-c", _SCORING]
+    yield from json.loads(subprocess.check_output(command, cwd=service.folder)).items()
 
 
 def _an_event(service, units):
@@ -76,15 +103,27 @@ def _an_event(service, units):
 
 
 def run_units():
-    with pinned_bayesd() as service:
-        rows = [[units, 1e3 * _an_event(service, units)] for units in (1000, 1_000_000)]
-    print_table("One per_unit event, on SQLite", ["Units", "CPU ms"], rows)
+    rows = []
+    with RedisServer() as redis:
+        for name, store in (("SQLite", None), ("Redis", redis.url)):
+            with pinned_bayesd(store) as service:
+                few, many = (1e3 * _an_event(service, units) for units in (1000, 1_000_000))
+            rows.append([name, few, many, many / few])
+    print_table("A worker's CPU time for one per_unit event, in ms", ["Store", "1,000 units", "A million", "Ratio"], rows)
 
 
-def run():
-    with tempfile.TemporaryDirectory() as folder:
+def run(parts=(_comparing, _histories, _scoring)):
+    """The two versions take turns, so that the machine's moods touch both alike."""
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory())
         archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=ROOT)
         subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
-        before, now = _measure(folder), _measure(ROOT)
-    rows = [[work, 1e3 * before[work], 1e3 * now[work], before[work] / now[work]] for work in now]
-    print_table("CPU time, in ms", ["Work", "0.1.0", "Now", "Ratio"], rows)
+        services = [
+            cleanup.enter_context(Bayesd(wrapper=["env", f"PYTHONPATH={code}", *PINNED])) for code in (folder, ROOT)
+        ]
+        rows = [
+            [work, 1e3 * before, 1e3 * now, before / now]
+            for part in parts
+            for (work, before), (_, now) in zip(*map(part, services), strict=True)
+        ]
+    print_table("CPU time on SQLite, in ms", ["Work", "0.1.0", "Now", "Ratio"], rows)
