@@ -52,7 +52,7 @@ def _comparing(service):
     for kind, draw in _DRAWS.items():
         names = [each.rpartition("/")[2] for each in create(service, kind, 10, draw(rng, 1000), kind)]
         path, spent = f"/v1/compare?names={','.join(names)}", []
-        for _ in range(40):
+        for _ in range(30):
             rows = [{"name": name, "value": value} for name, value in zip(names, draw(rng, 10), strict=True)]
             service.http.post("/v1/observations", json=rows).raise_for_status()
             spent.append(_timed(service, path))
@@ -63,11 +63,11 @@ def _comparing(service):
 
 
 def _histories(service):
-    """Each estimator has been sent a row a minute: three days in three files, or ten hours in scrapes."""
+    """Each estimator has been sent a row a minute: three days in three files, or five hours in scrapes."""
     rng = np.random.default_rng(0)
     for kind, draw in _DRAWS.items():
-        for how, requests, rows in (("files", 3, 1440), ("scrapes", 600, 1)):
-            names = [f"{how}.{kind}.{index}" for index in range(9)]
+        for how, requests, rows in (("files", 3, 1440), ("scrapes", 330, 1)):
+            names = [f"{how}.{kind}.{index}" for index in range(5)]
             for name in names:
                 service.http.put(f"/v1/estimators/{name}", json={"kind": kind}).raise_for_status()
             for times in (1.6e9 + 60 * np.arange(requests * rows)).reshape(requests, rows).tolist():
@@ -109,7 +109,9 @@ def run_units():
             with pinned_bayesd(store) as service:
                 few, many = (1e3 * _an_event(service, units) for units in (1000, 1_000_000))
             rows.append([name, few, many, many / few])
-    print_table("A worker's CPU time for one per_unit event, in ms", ["Store", "1,000 units", "A million", "Ratio"], rows)
+    print_table(
+        "A worker's CPU time for one per_unit event, in ms", ["Store", "1,000 units", "A million", "Ratio"], rows
+    )
 
 
 def run(parts=(_comparing, _histories, _scoring)):

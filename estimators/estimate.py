@@ -10,7 +10,7 @@ from numpy.random import Generator
 from estimators.distributions.base import NEEDS_ONE, Distribution, Ordered
 from estimators.distributions.positive import Beta
 from estimators.distributions.wilson import Wilson
-from estimators.numeric import Array, Numbers, plain
+from estimators.numeric import Array, Numbers, everywhere, plain
 from estimators.pacing import by_key
 
 FIELDS = ("value", "sd", "lower", "upper")
@@ -70,8 +70,8 @@ def predicted(distribution: Distribution, is_bounded: bool) -> Estimate:
     return estimate
 
 
-def proportion(successes: Numbers, trials: float, labels: Sequence[str] | None = None) -> Estimate:
+def proportion(successes: Numbers, trials: Numbers, labels: Sequence[str] | None = None) -> Estimate:
     """The maximum-likelihood share, with its standard error and Wilson's interval."""
-    if trials <= 0:
+    if not everywhere(trials > 0):
         return Estimate(note=NEEDS_ONE)
     return Estimate(Wilson(successes, trials), labels=labels)

@@ -199,11 +199,25 @@ def note_log(transaction: Transaction) -> None:
             note(transaction, record, state, encode_point(model, state, transaction))
 
 
-def _points_along(model: Model, state: AnyState, log: bytes) -> Iterator[bytes]:
-    rows, noted = row_format(model, state.layout).decode(log)[0], state
-    step = 1 if _packed_if_small(state) else -(-len(rows) // _COSTLY_POINTS_PER_LOG)
-    for start in range(0, len(rows), step):
-        state = replay(model, state, rows[start : start + step])
+def _states_along(model: Model, state: AnyState, log: bytes) -> list[AnyState]:
+    """The state after each logged row or, where it is large, after each of a few runs of them."""
+    rows, states = row_format(model, state.layout).decode(log)[0], list[AnyState]()
+
+    def step(*row: Any) -> AnyState:
+        states.append(model.step(*row))
+        return states[-1]
+
+    if _packed_if_small(state):
+        model.absorb_with(step, None, state, state.layout, rows, None, None)
+        return states
+    run = -(-len(rows) // _COSTLY_POINTS_PER_LOG)
+    for start in range(0, len(rows), run):
+        states.append(state := replay(model, state, rows[start : start + run]))
+    return states
+
+
+def _points_along(model: Model, noted: AnyState, log: bytes) -> Iterator[bytes]:
+    for state in _states_along(model, noted, log):
         if _is_apart(state, noted.clock or 0.0, noted.n):
             noted = state
             yield encode_point(model, state)

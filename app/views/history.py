@@ -1,11 +1,11 @@
 """Reading an estimator's history as JSON. A point never changes, so it is summarised once and then remembered."""
 
 import logging
-import zlib
 from collections.abc import Mapping
 from functools import partial
 
 import msgspec
+from cramjam import snappy
 from msgspec import Struct
 
 from app.engine.engine import Engine
@@ -13,7 +13,7 @@ from app.engine.history import Point, decode_point, rows_of, state_of, with_logg
 from app.engine.record import Record
 from app.views.memo import recall, remember
 from app.views.summaries import effort_of
-from estimators.model import Model
+from estimators.model import AnyState, Model
 from estimators.queries.flat import Row
 from estimators.queries.summary import iso_time
 
@@ -21,11 +21,12 @@ log = logging.getLogger("bayesd")
 _MOST_REMEMBERED_BYTES = 4 * 2**20
 _EFFORT_OF_NEW_POINT = 50
 _LOGGED_POINTS = 16
-_EFFORT_OF_KNOWN_POINT = 8.0
+_EFFORT_OF_KNOWN_POINT = 4.0
 
 Texts = dict[int, bytes]
 """Each point's rows as JSON without the brackets, by a hash of the point and its model."""
 _decode_texts = msgspec.msgpack.Decoder(Texts).decode
+_encode = msgspec.json.Encoder().encode
 
 
 class _Row(Struct, gc=False):
@@ -48,8 +49,8 @@ async def read_history(engine: Engine, name: str, start: float, end: float) -> b
     record, points = await read_points(engine, name)
     key, effort = f"history/{name}", _EFFORT_OF_KNOWN_POINT * len(points)
     packed = recall(key)
-    # Compressed, five times as many fit.
-    texts = await engine.threads.run(effort, lambda: _decode_texts(zlib.decompress(packed))) if packed else {}
+    # Compressed, nearly three times as many fit.
+    texts = await engine.threads.run(effort, lambda: _decode_texts(snappy.decompress_raw(packed))) if packed else {}
     known = len(texts)
     wanted = {_key(record.model, point) for point in points.values()}
 
@@ -57,7 +58,8 @@ async def read_history(engine: Engine, name: str, start: float, end: float) -> b
         history = trajectory(record, points, start, end, texts)
         if len(texts) == known or len(history) > _MOST_REMEMBERED_BYTES:
             return history, None
-        return history, zlib.compress(msgspec.msgpack.encode({each: texts[each] for each in wanted & texts.keys()}), 1)
+        kept = msgspec.msgpack.encode({each: texts[each] for each in wanted & texts.keys()})
+        return history, bytes(snappy.compress_raw(kept))
 
     new = len(wanted - texts.keys())
     effort += effort_of(record) + (_EFFORT_OF_NEW_POINT * new + 2 * effort if new else 0)
@@ -73,31 +75,32 @@ def trajectory(record: Record, points: Mapping[int, bytes], start: float, end: f
     decoded = [(decode_point(point), _key(model, point)) for point in points.values()]
     # A logged row may also have left a stored point.
     trail = [pair for _, pair in sorted({(pair[0].clock, pair[0].n): pair for pair in decoded}.items())]
-    present = b""
+    present: list[AnyState] = []
     if record.metadata.history and state.clock is not None:
         newest = trail[-1][0] if trail else None
         if newest and ((newest.clock, newest.n) == (state.clock, state.n) or len(trail) >= record.metadata.history):
             trail.pop()
         if start <= state.clock <= end:
-            present = _text(state.clock, state.n, rows_of(model, [model.as_of(state, None)])[0])
+            present.append(model.as_of(state, None))
     wanted = {key: point for point, key in trail if start <= point.clock <= end}
     new = {key: point for key, point in wanted.items() if key not in texts}
-    summarised = iter(_rows_of_packed(model, [point for point in new.values() if point.state is not None]))
+    summarised = iter(_rows_of_all(model, [point for point in new.values() if point.state is not None], present))
     for key, point in new.items():
         texts[key] = _text(point.clock, point.n, (point.rows or []) if point.state is None else next(summarised))
-    return b"[%b]" % b",".join(filter(None, [*(texts[key] for key in wanted), present]))
+    last = [_text(state.clock or 0.0, state.n, rows) for rows in summarised]
+    return b"[%b]" % b",".join(filter(None, [*map(texts.get, wanted), *last]))
 
 
 def _key(model: Model, point: bytes) -> int:
     return hash((model.encoded, point))
 
 
-def _rows_of_packed(model: Model, states: list[Point]) -> list[list[Row]]:
+def _rows_of_all(model: Model, points: list[Point], present: list[AnyState]) -> list[list[Row]]:
     try:
-        return rows_of(model, (state_of(model, packed) for packed in states))
+        return rows_of(model, [*(state_of(model, point) for point in points), *present])
     except Exception as error:
-        if len(states) > 1:
-            return [_rows_of_packed(model, [packed])[0] for packed in states]
+        if len(points) != 1 or present:
+            return [_rows_of_all(model, [point], [])[0] for point in points] + rows_of(model, present)
         # An import checks only each point's form, since summarising them all would make it far slower.
         log.warning("Leaving out a point of history that no %s estimator could have: %r", model.kind.name, error)
         return [[]]
@@ -105,6 +108,4 @@ def _rows_of_packed(model: Model, states: list[Point]) -> list[list[Row]]:
 
 def _text(clock: float, n: int, rows: list[Row]) -> bytes:
     time = iso_time(clock)
-    return msgspec.json.encode([_Row(time, n, name, value, lower, upper) for name, value, _, lower, upper in rows])[
-        1:-1
-    ]
+    return _encode([_Row(time, n, name, value, lower, upper) for name, value, _, lower, upper in rows])[1:-1]

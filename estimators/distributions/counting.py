@@ -1,6 +1,5 @@
 """Families over 0, 1, 2…"""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -58,29 +57,27 @@ class Counting(Ordered):
         checkpoint()
         mean, sd = self.moments()
         guess = mean + sd * special.ndtri(probability)
-        if not abs(guess) + sd < 1e300:
-            return np.nan
+        is_finite = abs(guess) + sd < 1e300
 
-        def is_enough(count: int) -> bool:
-            at = np.float64(count)
-            return bool(
-                self._at_most(at) >= probability if probability < 0.999 else self._more_than(at) <= 1 - probability
-            )
+        def is_enough(count: Numbers) -> Numbers:
+            if probability < 0.999:
+                return np.greater_equal(self._at_most(count), probability)
+            return np.less_equal(self._more_than(count), 1 - probability)
 
         # Widen a bracket around the Gaussian guess, then halve it: a few steps where the guess is good.
-        high = max(math.floor(guess), 0)
-        stride = 1 + high // 2**50 + math.floor(sd / 64)
-        low = max(high - stride, -1)
-        while not is_enough(high):
-            low, high, stride = high, high + stride, stride * 2
-            if high > 1e300:
-                return np.nan
-        while low >= 0 and is_enough(low):
-            low, high, stride = max(low - stride, -1), low, stride * 2
-        while high - low > 1 + high // 2**50:
-            middle = (low + high) // 2
-            low, high = (low, middle) if is_enough(middle) else (middle, high)
-        return float(high)
+        high = np.floor(where(is_finite, where(guess > 0, guess, 0.0), np.inf))
+        stride = 1 + np.floor(high / 2**50 + sd / 64)
+        low = high - stride
+        while not everywhere(stays := (high > 1e300) | is_enough(high)):
+            low, high, stride = where(stays, low, high), where(stays, high, high + stride), stride * (2 - stays)
+        while not everywhere(stays := low < 0) and not everywhere(stays := stays | (high > 1e300) | ~is_enough(low)):
+            low, high, stride = where(stays, low, low - stride), where(stays, high, low), stride * (2 - stays)
+        low = where(low < 0, -1.0, low)
+        while not everywhere(stays := (high > 1e300) | (high - low <= 1 + high / 2**50)):
+            middle = where(stays, high, np.floor((low + high) / 2))
+            falls = is_enough(middle)
+            low, high = where(falls | stays, low, middle), where(falls, middle, high)
+        return where(high <= 1e300, high)
 
     def places(self, count: int) -> Array:
         low, high = self.interval(0.999)

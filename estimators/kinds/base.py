@@ -70,7 +70,7 @@ class Kind(ABC, Generic[StatisticType]):
     is_regression = False
     """Whether it has a `response`, which predictions then include."""
     is_vectorised = False
-    """Whether `predictive` also takes a statistic whose fields are arrays, so that a batch is scored at once."""
+    """Whether `estimates` and `predictive` also take a statistic whose fields are arrays, to work on many at once."""
     rows_to_bound = 0
     """The rows that a prediction needs for an interval, where it takes its fit as exact and starts too narrow."""
     row_effort = 0.05

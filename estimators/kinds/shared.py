@@ -151,9 +151,10 @@ def shrunk_mean(statistic: Moments | VectorMoments, prior_mean: Numbers, prior_w
     return prior_mean * (prior_weight / total) + statistic.mean * (statistic.weight / total)
 
 
-def precision_and_variance(shape: float, rate: float, lacking: str) -> dict[str, Estimate]:
+def precision_and_variance(shape: Numbers, rate: Numbers, lacking: str) -> dict[str, Estimate]:
     """The estimates from a precision that is Gamma(shape, rate). `lacking` says what an improper one needs."""
-    if shape <= 0:
+    if not everywhere(shape > 0):
         return {"precision": Estimate(note=lacking), "variance": Estimate(note=lacking)}
-    precision = Estimate(Gamma(shape, rate)) if rate else Estimate(note="is infinite while the data has no spread")
+    is_flat = everywhere(rate == 0)
+    precision = Estimate(note="is infinite while the data has no spread") if is_flat else Estimate(Gamma(shape, rate))
     return {"precision": precision, "variance": Estimate(inverse_gamma(shape, rate))}

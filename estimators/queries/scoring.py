@@ -4,7 +4,6 @@ from time import thread_time
 from typing import Any
 
 import numpy as np
-from msgspec.structs import astuple
 
 from estimators.distributions.base import Undefined
 from estimators.errors import BadRow, TooMuchWork, Unanswerable
@@ -13,6 +12,7 @@ from estimators.inputs.observations import Observations
 from estimators.kinds.base import Capability, Kind, Score, SeriesKind
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
+from estimators.queries.vectorised import TOO_FEW_TO_VECTORISE, stack_statistics
 from estimators.state import Layout
 
 __all__ = ["UNSCORED", "Score", "absorb_and_score", "scoring_effort"]
@@ -23,7 +23,6 @@ MAX_SECONDS = 60.0
 _SECONDS_TO_JUDGE_BY = 1.0
 _BLOCK = 1024
 _RUN = 128
-_TOO_FEW_TO_VECTORISE = 4
 
 
 def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
@@ -135,12 +134,11 @@ def _score_in_runs(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], sco
 
 def _score_at_once(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], scores: dict[int, Score]) -> None:
     """Scores rows at once, against a statistic whose fields are arrays of what it was before each."""
-    if len(rows) <= _TOO_FEW_TO_VECTORISE:
+    if len(rows) <= TOO_FEW_TO_VECTORISE:
         scores.update({position: _score(kind, *row) for position, *row in rows})
         return
     positions, statistics, values, extras = zip(*rows, strict=True)
-    arrays = type(statistics[0])(*np.array(list(map(astuple, statistics))).T)
-    predictive = kind.predictive(arrays, None if kind.extra is None else np.array(extras))
+    predictive = kind.predictive(stack_statistics(statistics), None if kind.extra is None else np.array(extras))
     if not isinstance(predictive, Undefined):
         log_densities = predictive.log_density(np.array(values))
         if predictive.family == "point_mass" or not np.isnan(log_densities).any():

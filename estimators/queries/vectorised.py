@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
+from msgspec.structs import astuple
 
 from estimators.distributions.base import Ordered, Undefined
 from estimators.distributions.positive import Beta, Gamma, InverseGamma
 from estimators.distributions.real import Gaussian, StudentT
-from estimators.estimate import Estimate, predicted
+from estimators.estimate import FIELDS, Estimate, predicted
+from estimators.kinds.base import Kind
 from estimators.last_row import last_prediction, tail_under
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
@@ -18,6 +21,9 @@ from estimators.queries.summary import plain_predictive
 
 _FAMILIES = frozenset([Beta, Gamma, Gaussian, InverseGamma, StudentT])
 """Common ones whose fields are all parameters, each of which may be an array."""
+TOO_FEW_TO_VECTORISE = 4
+_YOUNG_WEIGHT = 2.0
+"""Up to this a state may lack a posterior, which would leave all those beside it in an array without one."""
 
 
 @np.errstate(all="ignore")
@@ -25,12 +31,14 @@ def rows_of_each(
     states: Iterable[tuple[Model, AnyState]], level: float, most: int, *, large_matrices: bool = True
 ) -> list[list[Row]]:
     """What `flatten` makes of each state's summary."""
-    tables: list[list[Row]] = []
+    members = list(states)
+    together, tables = _rows_by_model(members, level), list[list[Row]]()
     stacks: defaultdict[type[Ordered], list[tuple[list[Row], int, list[float]]]] = defaultdict(list)
-    for model, state in states:
-        rows: list[Row] = []
-        tables.append(rows)
-        for name, estimate in _quantities(model, state).items():
+    for place, (model, state) in enumerate(members):
+        tables.append(rows := together.get(place) or [])
+        if rows:
+            continue
+        for name, estimate in _quantities(model.kind, state.statistic, model.kind.can_bound(state)).items():
             if estimate.distribution and (parameters := _stackable(estimate)):
                 stacks[type(estimate.distribution)].append((rows, len(rows), parameters))
                 rows.append((name, None, None, None, None))
@@ -43,6 +51,30 @@ def rows_of_each(
         for (rows, place, _), value, sd, lower, upper in zip(stack, *map(plain, numbers), strict=True):
             rows[place] = rows[place][0], value, sd, lower, upper
     return tables
+
+
+def _rows_by_model(members: Sequence[tuple[Model, AnyState]], level: float) -> dict[int, list[Row]]:
+    """By position, the rows of the states whose kind can work on them together, where all their numbers are finite."""
+    groups: defaultdict[Model, dict[int, Any]] = defaultdict(dict)
+    for place, (model, state) in enumerate(members):
+        if model.kind.is_vectorised and not state.layout.size and state.weight > _YOUNG_WEIGHT:
+            groups[model][place] = state.statistic
+    found: dict[int, list[Row]] = {}
+    for model, group in groups.items():
+        if len(group) > TOO_FEW_TO_VECTORISE:
+            quantities = _quantities(model.kind, stack_statistics(list(group.values())), is_bounded=True)
+            numbers = np.empty((len(quantities), len(FIELDS), len(group)))
+            for columns, estimate in zip(numbers, quantities.values(), strict=True):
+                columns[0], columns[1], columns[2], columns[3] = estimate.numbers(level)
+            by_name = [zip(repeat(name), *columns) for name, columns in zip(quantities, numbers.tolist(), strict=True)]
+            tables = zip(group, map(list, zip(*by_name, strict=True)), strict=True)
+            found.update(compress(tables, np.isfinite(numbers).all(axis=(0, 1)).tolist()))
+    return found
+
+
+def stack_statistics(statistics: Sequence[Any]) -> Any:
+    """One statistic with arrays for fields, for a kind that `is_vectorised`."""
+    return type(statistics[0])(*np.array(list(map(astuple, statistics)), float).T.copy())
 
 
 @np.errstate(all="ignore")
@@ -63,14 +95,13 @@ def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None
     return tails
 
 
-def _quantities(model: Model, state: AnyState) -> dict[str, Estimate]:
-    kind = model.kind
-    estimates = kind.estimates(state.statistic)
-    following: Any = plain_predictive(kind, state.statistic)
+def _quantities(kind: Kind[Any], statistic: Any, is_bounded: bool) -> dict[str, Estimate]:
+    estimates = kind.estimates(statistic)
+    following: Any = plain_predictive(kind, statistic)
     if following is None:
         return estimates
     return estimates | {
-        "predictive": Estimate() if isinstance(following, Undefined) else predicted(following, kind.can_bound(state))
+        "predictive": Estimate() if isinstance(following, Undefined) else predicted(following, is_bounded)
     }
 
 

@@ -41,11 +41,11 @@ class Mean(OnMoments[Moments | VectorMoments]):
 
     def estimates(self, statistic: Moments | VectorMoments) -> dict[str, Estimate]:
         weight, dof = statistic.weight, statistic.weight - 1
-        if not weight:
+        if not everywhere(weight > 0):
             return {name: Estimate(note=NEEDS_ONE) for name in ("mean", "variance", "variance_ml")}
         is_vector = isinstance(statistic, VectorMoments)
         scatter = np.diagonal(statistic.scatter) if is_vector else statistic.scatter
-        if dof > 0:
+        if everywhere(dof > 0):
             error = np.sqrt(scatter / dof / weight)
             spread, relative_error = inverse_gamma(dof / 2, scatter / 2), np.sqrt(2 / dof)
             found = {
