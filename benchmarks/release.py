@@ -109,9 +109,7 @@ def run_units():
             with pinned_bayesd(store) as service:
                 few, many = (1e3 * _an_event(service, units) for units in (1000, 1_000_000))
             rows.append([name, few, many, many / few])
-    print_table(
-        "A worker's CPU time for one per_unit event, in ms", ["Store", "1,000 units", "A million", "Ratio"], rows
-    )
+    print_table("A worker's CPU time for a per_unit event, ms", ["Store", "1,000 units", "A million", "Ratio"], rows)
 
 
 def run(parts=(_comparing, _histories, _scoring)):

@@ -112,7 +112,7 @@ def _as_numbers(model: Model, state: AnyState) -> list[float] | None:
         # The digits beyond a float's matter to later rows, and not to a plot.
         statistic = replace(statistic, mean_low=0.0)
     numbers = [state.weight, *astuple(statistic)]
-    if not all(type(number) is float for number in numbers):
+    if set(map(type, numbers)) != {float}:
         return None
     return [int(number) if number.is_integer() and abs(number) < 2**32 else number for number in numbers]
 

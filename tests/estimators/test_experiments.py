@@ -260,3 +260,18 @@ def test_entries_are_paired_by_their_names():
     for of in ("quantiles[p=1]", "quantiles[p=x]", "quantiles[p=0.5"):
         with pytest.raises(Unanswerable, match="probability"):
             compare(arms, of=of)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("poisson", [[2] * 5, [3] * 5]),
+        ("mean", [[2.0] * 30, [3.0] * 30, [3.0] * 30]),
+        ("mean", [[1e-160] * 30, [1.0, 2.0] * 15]),
+    ],
+)
+def test_arms_without_spread_get_a_reason_in_finite_numbers(kind, rows):
+    arms = {f"arm{index}": Estimator(kind).update_many(values) for index, values in enumerate(rows)}
+    reason = compare(arms)["decision"]["reason"]
+    assert "arm1" in reason
+    assert not {"nan", "inf"} & set(re.findall("[a-z]+", reason))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from estimators.numeric import Array, Numbers
-from estimators.queries.comparison.table import Grid, nodes_for
+from estimators.queries.comparison.table import Grids
 
 _ONE_SD = np.array([-1.0, 0.0, 1.0])
 _FARTHEST = 700.0
@@ -20,24 +20,25 @@ _STRAIGHT = 8.0
 _CLOSE = 1e-4
 """A secant step leaves an error, as a score, well below the product of the last two errors."""
 _MAX_STEPS = 100
+_MOST = 1e300
 
 
 class Contrasts:
     """The arms against the baseline. Results have a row for each arm. The tables hold values less `origin`."""
 
-    def __init__(self, arms: Sequence[Grid], baseline: Grid, origin: float) -> None:
-        self._arms, self._baseline, self._origin = arms, baseline, origin
-        scores, self._weights = nodes_for([*arms, baseline])
+    def __init__(self, arms: Grids, baseline: int, origin: float) -> None:
+        self._arms, self._baseline, self._origin = arms, arms.tables[baseline], origin
+        scores, self._weights = arms.nodes
         scores = np.concatenate([_ONE_SD, scores])
-        values = baseline.axis.value(np.array([table.place(scores) for table in (*arms, baseline)]))
-        self._arm_nodes, self._baseline_nodes = values[:-1, None, 3:], values[-1, 3:]
-        self._arm_medians, self._baseline_median = values[:-1, 1:2], values[-1, 1]
-        self._arm_sds, self._baseline_sd = (values[:-1, 2:3] - values[:-1, :1]) / 2, (values[-1, 2] - values[-1, 0]) / 2
+        values = arms.axis.value(np.array([table.place(scores) for table in arms.tables]))
+        self._arm_nodes, self._baseline_nodes = values[:, None, 3:], values[baseline, 3:]
+        self._arm_medians, self._arm_sds = values[:, 1:2], (values[:, 2:3] - values[:, :1]) / 2
+        self._baseline_median, self._baseline_sd = self._arm_medians[baseline, 0], self._arm_sds[baseline, 0]
 
     def measure(self, probabilities: Sequence[float], with_lift: bool, margin: float) -> tuple[Array, Array]:
         """The quantiles of the difference and then of the lift, and the probability of a difference up to `margin`."""
         relative = np.repeat([0.0, 1.0][: 1 + with_lift], len(probabilities))
-        at_most = self._cdf(1.0, 0.0, self._arm_sds < self._baseline_sd)(np.full((len(self._arms), 1), margin))
+        at_most = self._cdf(1.0, 0.0, self._arm_sds < self._baseline_sd)(np.full_like(self._arm_sds, margin))
         return self._quantiles(np.tile(probabilities, 1 + with_lift), relative), at_most[:, 0]
 
     def _quantiles(self, probabilities: Array, relative: Array) -> Array:
@@ -45,9 +46,9 @@ class Contrasts:
         slope = relative * np.sign(self._baseline_median + self._origin)
         constant = 1 - relative + slope * self._origin
         unit = constant + slope * self._baseline_median
-        centres = np.nan_to_num((self._arm_medians - self._baseline_median) / unit)
+        centres = _within((self._arm_medians - self._baseline_median) / unit, -_MOST, 0.0)
         baseline_sds = abs(1 + centres * slope) * self._baseline_sd
-        scales = np.nan_to_num(_STRAIGHT * np.hypot(self._arm_sds, baseline_sds) / unit, nan=1.0).clip(1e-300, 1e300)
+        scales = _within(_STRAIGHT * np.hypot(self._arm_sds, baseline_sds) / unit, 1 / _MOST, 1.0)
         cdf, targets = self._cdf(constant, slope, self._arm_sds < baseline_sds), special.ndtri(probabilities)
 
         def excess(places: Array) -> Array:
@@ -69,12 +70,17 @@ class Contrasts:
             factors, shifts = (1 + gaps * slope)[..., None], (gaps * constant)[..., None]
             values = np.where(over_arm, (self._arm_nodes - shifts) / factors, factors * self._baseline_nodes + shifts)
             places = baseline.axis.place(values)
-            own = [arm.score(row) for arm, row in zip(self._arms, places, strict=True)]
+            own = self._arms.score(places.reshape(len(places), -1)).reshape(places.shape)
             scores = np.where(over_arm, np.copysign(1.0, -factors) * baseline.score(places), own)
             found: Array = special.ndtr(np.where(np.isnan(scores), 0.0, scores)) @ self._weights
             return found
 
         return cdf
+
+
+def _within(numbers: Array, least: float, for_nan: float) -> Array:
+    """As `nan_to_num` and `clip`, which take ten times as long."""
+    return np.where(np.isnan(numbers), for_nan, np.minimum(np.maximum(numbers, least), _MOST))
 
 
 def _solve(excess: Callable[[Array], Array], places: Array) -> Array:

@@ -1,42 +1,43 @@
 """Which arm is best, and what choosing each would lose. `sign` is 1 where the highest is best, and −1 otherwise."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import special
 
 from estimators.numeric import Array
-from estimators.queries.comparison.table import SCORES, SMOOTH_REACH, STEP, Grid
+from estimators.queries.comparison.table import SCORES, SMOOTH_REACH, STEP, Grids
 
 
-def shared_places(tables: Sequence[Grid], sign: int) -> Array:
-    """Every arm's quantiles, from worst to best, so that no arm changes much from one place to the next."""
-    if all(table.is_smooth for table in tables):
-        places = np.sort([table.places[::32] for table in tables], axis=None)
-        progress = np.append(0.0, _progress(tables, places, SMOOTH_REACH))
-        places = np.interp(np.linspace(0, progress[-1], int(progress[-1] / STEP) + 2), progress, places)
+def shared_places(grids: Grids, sign: int) -> Array:
+    """Every arm's quantiles, from worst to best, so that no arm changes much from one place to the next.
+
+    Each step is then halved, and one place is added beyond either end.
+    """
+    if grids.are_smooth:
+        places = np.sort([table.places[::32] for table in grids.tables], axis=None)
+        progress = np.append(0.0, _progress(grids, places, SMOOTH_REACH))
+        places = np.interp(np.linspace(0, progress[-1], int(progress[-1] / STEP / 2) + 2), progress, places)
     else:
-        places = np.unique([table.place(SCORES) for table in tables])
+        places = np.unique([table.place(SCORES) for table in grids.tables])
         # Where arms overlap their quantiles crowd, and one place is enough for each step of the arm that moves most.
-        progress = _progress(tables, places, np.inf)
+        progress = _progress(grids, places, np.inf)
         crossed = np.diff(progress // STEP, prepend=0.0) > 0
         leaps = np.diff(progress, prepend=0.0) > STEP
         places = places[np.append(True, crossed) | np.append(leaps, True)]
-    margin = 1 + abs(places[[0, -1]])
-    padded: Array = np.concatenate([places[:1] - margin[0], places, places[-1:] + margin[1]])
-    return padded[::sign]
+    halved = np.empty(2 * len(places) + 1)
+    halved[1::2], halved[2:-1:2] = places, (places[:-1] + places[1:]) / 2
+    halved[0], halved[-1] = places[0] - 1 - abs(places[0]), places[-1] + 1 + abs(places[-1])
+    return halved[::sign]
 
 
-def _progress(tables: Sequence[Grid], places: Array, reach: float) -> Array:
+def _progress(grids: Grids, places: Array, reach: float) -> Array:
     """How far the arm that moves most has moved in each step, added up."""
-    scores = np.array([table.score(places) for table in tables]).clip(-reach, reach)
-    progress: Array = np.diff(np.arcsinh(scores / 3)).max(axis=0).cumsum()
+    progress: Array = np.diff(np.arcsinh(grids.score(places).clip(-reach, reach) / 3)).max(axis=0).cumsum()
     return progress
 
 
-def log_cdfs(tables: Sequence[Grid], places: Array, sign: int) -> Array:
+def log_cdfs(grids: Grids, places: Array, sign: int) -> Array:
     """For each arm and place, the log of the probability that the arm is no better than that."""
-    found: Array = special.log_ndtr(sign * np.array([table.score(places) for table in tables]))
+    found: Array = special.log_ndtr(sign * grids.score(places))
     return found
 
 
@@ -53,22 +54,17 @@ def probabilities_best(logs: Array) -> Array:
     return found
 
 
-def expected_losses(tables: Sequence[Grid], places: Array, logs: Array, means: Array, sign: int) -> Array:
+def expected_losses(values: Array, logs: Array, means: Array, sign: int) -> Array:
     """The leader loses the integral of P(it is worse than x, and another is better); the rest also trail its mean."""
-    leader, axis = int((sign * means).argmax()), tables[0].axis
+    leader = int((sign * means).argmax())
+    overtaken = np.exp(logs[leader]) * -np.expm1(logs[:leader].sum(axis=0) + logs[leader + 1 :].sum(axis=0))
 
-    def overtaken(logs: Array) -> Array:
-        found: Array = np.exp(logs[leader]) * -np.expm1(logs[:leader].sum(axis=0) + logs[leader + 1 :].sum(axis=0))
-        return found
-
-    def trapezoids(places: Array, heights: Array) -> float:
-        areas = abs(np.diff(axis.value(places))) * (heights[:-1] + heights[1:]) / 2
+    def trapezoids(step: int) -> float:
+        # The places beyond either end hold no mass.
+        ends, heights = values[1:-1:step], overtaken[1:-1:step]
+        areas = abs(ends[1:] - ends[:-1]) * (heights[:-1] + heights[1:]) / 2
         return float(areas[np.isfinite(areas)].sum())
 
-    # Richardson's rule, over the steps and their halves. The padding at either end holds no mass.
-    places, heights = places[1:-1], overtaken(logs[:, 1:-1])
-    middles = (places[:-1] + places[1:]) / 2
-    halves = np.empty((2, 2 * len(places) - 1))
-    halves[:, ::2], halves[:, 1::2] = (places, heights), (middles, overtaken(log_cdfs(tables, middles, sign)))
-    losses: Array = max((4 * trapezoids(*halves) - trapezoids(places, heights)) / 3, 0.0) + abs(means - means[leader])
+    # Richardson's rule, over the steps and their halves.
+    losses: Array = max((4 * trapezoids(1) - trapezoids(2)) / 3, 0.0) + abs(means - means[leader])
     return losses

@@ -8,7 +8,7 @@ from estimators.distributions.base import Ordered, Undefined
 from estimators.distributions.real import PointMass
 from estimators.estimate import FIELDS, Estimate
 from estimators.numeric import plain
-from estimators.queries.comparison.arms import Arm, LineUp
+from estimators.queries.comparison.arms import LineUp
 from estimators.queries.comparison.axes import axis_for
 from estimators.queries.comparison.contrasts import Contrasts
 from estimators.queries.comparison.ranking import expected_losses, log_cdfs, probabilities_best, shared_places
@@ -29,7 +29,7 @@ class Report:
             f"{arm.name}: {arm.distribution.reason}" for arm in found.arms if isinstance(arm.distribution, Undefined)
         ]
         rivals = list(self.rivals.values())
-        self.tables = dict(zip(self.rivals, tabulate(rivals, self.stack, axis_for(rivals, self.stack)), strict=True))
+        self.grids = tabulate(rivals, self.stack, axis_for(rivals, self.stack))
         self.means = np.array(self.stack.moments()[0] if self.stack else [each.moments()[0] for each in rivals], float)
         self.rows: dict[str, dict[str, Any]] = {
             arm.name: {
@@ -42,7 +42,7 @@ class Report:
                 "difference": dict.fromkeys(_RANGE),
                 "probability_better": None,
             }
-            for arm, estimate in zip(found.arms, _estimates(found.arms, level), strict=True)
+            for arm, estimate in zip(found.arms, _estimates(found, self.stack, level), strict=True)
         }
 
     def _drop_undefined(self) -> None:
@@ -59,14 +59,14 @@ class Report:
         if len(self.rivals) < len(self.rows):
             self.notes.append("probability_best and expected_loss: need a posterior for every arm")
         else:
-            tables = list(self.tables.values())
-            places = shared_places(tables, self.sign)
-            logs = log_cdfs(tables, places, self.sign)
+            places = shared_places(self.grids, self.sign)
+            logs = log_cdfs(self.grids, places, self.sign)
             self._fill("probability_best", plain(probabilities_best(logs)))
             if note := self._why_no_loss():
                 self.notes.append(f"expected_loss: {note}")
             else:
-                self._fill("expected_loss", plain(expected_losses(tables, places, logs, self.means, self.sign)))
+                losses = expected_losses(self.grids.axis.value(places), logs, self.means, self.sign)
+                self._fill("expected_loss", plain(losses))
         self.notes += [
             f"{name}: its estimate has no spread, so it takes one from its best rival's noise or the gap between them"
             for name, each in self.found.stand_ins.items()
@@ -90,8 +90,8 @@ class Report:
             self.notes.append(f"lift and difference: need a posterior for the baseline, {baseline}")
             return
         own, tails = list(self.rivals).index(baseline), [0.5, (1 - self.level) / 2, (1 + self.level) / 2]
-        has_lift = self._excludes_zero(self.tables[baseline], tails[1:])
-        contrasts = Contrasts(list(self.tables.values()), self.tables[baseline], self.found.origin)
+        has_lift = self._excludes_zero(self.grids.tables[own], tails[1:])
+        contrasts = Contrasts(self.grids, own, self.found.origin)
         gaps, at_most = contrasts.measure(tails, has_lift, self.sign * margin)
         gaps[own], centres = 0.0, self._centres()
         # The difference of the arms' own estimates, where they have any, and else the median.
@@ -122,10 +122,10 @@ class Report:
         return bool(lower > 0 or upper < 0)
 
 
-def _estimates(arms: list[Arm], level: float) -> list[dict[str, Any]]:
-    """Each arm's estimate, as its summary has it."""
-    proper = [arm.distribution for arm in arms if isinstance(arm.distribution, Ordered)]
-    if len(proper) == len(arms) and (stack := stack_of(proper)):
+def _estimates(found: LineUp, stack: Ordered | None, level: float) -> list[dict[str, Any]]:
+    """Each arm's estimate, as its summary has it. `stack` is that of the rivals."""
+    arms = found.arms
+    if stack and all(found.rivals.get(arm.name) is arm.distribution for arm in arms):
         numbers = np.array(Estimate(stack).numbers(level)).T
     else:
         numbers = np.full((len(arms), len(FIELDS)), np.nan)

@@ -27,6 +27,9 @@ _CHEBYSHEV = chebyshev.chebpts2(_DEGREE + 1)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_CHEBYSHEV, _DEGREE)).T
 _DENSE = np.linspace(-1, 1, 513)
 _FROM_SERIES = chebyshev.chebvander(_DENSE, _DEGREE).T
+_SHARES = np.concatenate([[-1e-9], (_DENSE + 1) / 2, [1 + 1e-9]])
+"""Of the way along a smooth grid, with a place just beyond each end."""
+_BELOW, _ABOVE = np.array([[-EDGE], [EDGE]])
 _RUNGS = np.concatenate([np.arange(1, 16) / 8, 2 * 1.25 ** np.arange(10), 2.0 ** np.arange(5, 48, 2)])
 _LADDER: Array = np.concatenate([-_RUNGS[::-1], [0.0], _RUNGS])
 """The first places, in interquartile ranges from the median."""
@@ -58,15 +61,34 @@ class Grid:
         return self.axis.value(self.place(special.ndtri(probabilities)))
 
 
-def nodes_for(tables: Sequence[Grid]) -> tuple[Array, Array]:
-    """The scores and weights of a sum over any of these arms."""
-    return (_SMOOTH_SCORES, _SMOOTH_WEIGHTS) if all(table.is_smooth for table in tables) else (SCORES, _WEIGHTS)
+class Grids:
+    """Every arm's grid. Smooth ones are evenly spaced, and are laid end to end so that one lookup serves all."""
+
+    def __init__(self, axis: Axis, tables: Sequence[Grid]) -> None:
+        self.tables, self.axis = tables, axis
+        self.are_smooth = {table.is_smooth for table in tables} == {True}
+        self.nodes = (_SMOOTH_SCORES, _SMOOTH_WEIGHTS) if self.are_smooth else (SCORES, _WEIGHTS)
+        """The scores and weights of a sum over any of these arms."""
+        if self.are_smooth:
+            ends = np.array([table.places[:: len(_DENSE) - 1] for table in tables])
+            self._starts, self._widths = ends[:, :1], ends[:, 1:] - ends[:, :1]
+            self._offsets = 2.0 * np.arange(len(tables))[:, None]
+            self._shares = (_SHARES + self._offsets).ravel()
+            self._scores = np.concatenate([part for table in tables for part in (_BELOW, table.scores, _ABOVE)])
+
+    def score(self, places: Array) -> Array:
+        """A row for each arm, from one row of places or from a row for each."""
+        if not self.are_smooth:
+            rows = np.broadcast_to(places, (len(self.tables), places.shape[-1]))
+            return np.array([table.score(row) for table, row in zip(self.tables, rows, strict=True)])
+        shares = np.minimum(np.maximum((places - self._starts) / self._widths, _SHARES[0]), _SHARES[-1])
+        return np.interp(shares + self._offsets, self._shares, self._scores)
 
 
-def tabulate(distributions: Sequence[Ordered], stack: Ordered | None, axis: Axis) -> list[Grid]:
+def tabulate(distributions: Sequence[Ordered], stack: Ordered | None, axis: Axis) -> Grids:
     """`stack` holds the same distributions as one with arrays for parameters, if they are of one family."""
     smooth = [None] * len(distributions) if stack is None else _interpolated(stack, axis)
-    return [table or _searched(each, axis) for table, each in zip(smooth, distributions, strict=True)]
+    return Grids(axis, [grid or _searched(each, axis) for grid, each in zip(smooth, distributions, strict=True)])
 
 
 def _interpolated(stack: Ordered, axis: Axis) -> Sequence[Grid | None]:

@@ -19,6 +19,7 @@ LEAST_SPLIT_P = 0.001
 _LEAST_ROWS = 30
 """For an estimate that is judged by its posterior."""
 _LEAST_EVENTS_TO_BOUND = 10
+_LARGEST_LIFT = 1e6
 _FAR = 3.0
 """In standard deviations: where a posterior's width is measured, so that skew and heavy tails count."""
 _JUDGED_BY_POSTERIOR = frozenset(
@@ -127,19 +128,19 @@ class _Contest:
     def _bounds(self, arm: int, base: int, is_apart: bool) -> str:
         """A confidence sequence by the Student-t test, which takes in 0 for as long as the arms are not told apart."""
         pair = self._pairs(arm, [base])
-        (value, base_value), (_, base_size), (_, base_variance), _ = self.numbers[:, [arm, base]].tolist()
+        (value, base_value), (_, base_size), (_, base_variance), _ = self.numbers[:, [arm, base]]
         if self.counts:
             rarer = np.minimum(pair.value, 1 - pair.value) if self.counts == "binomial" else pair.value
             if (rarer * pair.size).min() < _LEAST_EVENTS_TO_BOUND:
                 return ""
-        boundary, error, gap = pair.boundary(self.threshold), float(pair.error()[0]), value - base_value
+        boundary, error, gap = pair.boundary(self.threshold), pair.error()[0], value - base_value
         reach = boundary * error if is_apart else max(boundary * error, abs(gap))
-        if not 0 < reach < math.inf:
+        if not (error > 0 and reach < math.inf):
             return ""
         subject = f"{self.names[arm]} over {self.names[base]}"
         # Fieller's interval, in units of the baseline. Of the whole error, `doubt` is the baseline's own.
-        doubt = (reach / error) ** 2 * base_variance / base_size / base_value / base_value if base_value else math.inf
-        if not doubt < 0.5:
+        doubt = (reach / error) ** 2 * base_variance / base_size / base_value / base_value
+        if not (doubt < 0.5 and abs(gap) + reach < _LARGEST_LIFT * abs(base_value)):
             return f" A difference of {subject} below {gap - reach:+.3g} or above {gap + reach:+.3g} is ruled out."
         lift, side = gap / abs(base_value), math.copysign(1.0, base_value)
         middle = lift + side * doubt
