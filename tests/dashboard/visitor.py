@@ -1,10 +1,20 @@
 """One browser tab on the dashboard, which notes every console error and every request to another host."""
 
 import re
+import shutil
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
 _SET_HIDDEN = """hidden => {
     Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
     document.dispatchEvent(new Event("visibilitychange"));
@@ -14,6 +24,10 @@ _FILES = """texts => {
     texts.forEach((text, index) => data.items.add(new File([text], `${index}.csv`)));
     return data;
 }"""
+
+
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
 
 
 class Visitor:

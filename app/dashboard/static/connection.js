@@ -56,6 +56,7 @@ export function poll(signal, load, { pause = 3000, patience = PATIENCE_MS, vouch
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       reportRefusal(signal, error);
+      return false;
     } finally {
       clearTimeout(slow);
     }

@@ -5,22 +5,26 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 /**
  * A function that asks for `work` to be run. Runs never overlap, and the last request is never dropped. After each
  * comes a rest of `pause` ms, or `restRatio` times the run if that is longer. `soon(true)` cuts the rest short.
+ * An outage must not pass for costly work: the quicker of the last two runs counts, and none that gives `false`.
  */
 export function paced(work, { pause, restRatio = 4, longestPause = 15_000, signal }) {
   let isWanted = false;
   let isUrgent = false;
   let isRunning = false;
   let wake = () => {};
+  let before = Infinity;
 
   async function run() {
     isRunning = true;
     while (isWanted && !signal.aborted) {
       isWanted = isUrgent = false;
       const started = performance.now();
-      await Promise.resolve()
+      const outcome = await Promise.resolve()
         .then(work)
         .catch((error) => signal.aborted || reportError(error));
-      const rest = Math.min(Math.max(pause, restRatio * (performance.now() - started)), longestPause);
+      const took = outcome === false ? 0 : performance.now() - started;
+      const rest = Math.min(Math.max(pause, restRatio * Math.min(took, before)), longestPause);
+      before = took;
       if (!isUrgent) await Promise.race([sleep(rest), new Promise((resolve) => (wake = resolve))]);
     }
     isRunning = false;

@@ -6,10 +6,10 @@ import { SERIES_COLOURS, colour, series } from "../theme.js";
 import { HIDDEN_AXIS, SHARE_AXIS, density, hover, line, rowsAxis, span } from "./marks.js";
 
 /** Of many arms, those likeliest to be best. Each keeps the colour of its place in the table. */
-function leading(arms) {
+function leading(arms, labelLength) {
   const labels = distinguished(
     arms.map(({ name }) => name),
-    36,
+    labelLength,
   );
   const tinted = arms.map((arm, index) => ({ ...arm, label: labels[index], tint: series(index) }));
   const best = tinted.toSorted((a, b) => b.probability_best - a.probability_best).slice(0, SERIES_COLOURS);
@@ -22,7 +22,7 @@ export const posteriors = {
   title: "Posteriors",
 
   async draw({ comparison, isShare, curveOf }) {
-    const arms = leading(comparison.arms).filter(({ estimate }) => isBounded(estimate));
+    const arms = leading(comparison.arms, 36).filter(({ estimate }) => isBounded(estimate));
     const curves = await Promise.all(arms.map(({ name }) => curveOf(name)));
     const traces = arms.flatMap(({ label, estimate, tint }, index) => {
       const text = [label, spell({ ...estimate, isShare }).interval];
@@ -45,7 +45,7 @@ export const lifts = {
   title: "Lift over the baseline",
 
   async draw({ comparison: { arms, baseline, of } }) {
-    const others = leading(arms).filter(({ name, lift }) => name !== baseline && isBounded(lift));
+    const others = leading(arms, 22).filter(({ name, lift }) => name !== baseline && isBounded(lift));
     if (!others.length)
       return {
         message: "There is no lift until the arms have estimates, and the baseline's is known to differ from 0.",
@@ -75,7 +75,7 @@ export const lifts = {
           showgrid: true,
           range: span([0, ...others.flatMap(({ lift }) => [lift.lower, lift.upper])], 0.1),
         },
-        yaxis: rowsAxis(others.map(({ name }) => name)),
+        yaxis: rowsAxis(others.map(({ label }) => label)),
       },
     };
   },

@@ -75,7 +75,8 @@ export class Panel {
   async #draw() {
     this.#isStale = this.#isDragging;
     const { message, traces, layout } = this.#figure;
-    if (message || this.#isDragging || this.#signal.aborted) return;
+    // Plotly cannot lay out a plot that is hidden, which is drawn once it has a size again.
+    if (message || this.#isDragging || this.#signal.aborted || !this.#plot.clientWidth) return;
     const full = { ...styled(layout), ...this.#size() };
     for (const [axis, range] of Object.entries(this.#zoom)) Object.assign(full[axis], { range, autorange: false });
     this.#reset.hidden = !Object.keys(this.#zoom).length;
@@ -88,13 +89,13 @@ export class Panel {
   }
 
   #size() {
-    return { width: Math.max(this.#plot.clientWidth, 10), height: Math.max(this.#plot.clientHeight, 10) };
+    return { width: this.#plot.clientWidth, height: this.#plot.clientHeight };
   }
 
   #fit() {
     const { width, height } = this.#size();
     const drawn = this.#plot.layout;
-    if (drawn && (drawn.width !== width || drawn.height !== height)) requestAnimationFrame(() => this.#draw());
+    if (this.#plotly && (drawn?.width !== width || drawn.height !== height)) requestAnimationFrame(() => this.#draw());
   }
 
   #noteZoom(changes) {

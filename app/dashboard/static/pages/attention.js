@@ -53,6 +53,7 @@ export function attention(signal) {
 
   function write() {
     const found = lines();
+    element.ariaBusy = String(findings.size < CONCERNS.length);
     const said = remark(!found.length);
     fillIfChanged(list, [found, said], () => [found.map(item), said && h("li.muted", said)]);
   }
@@ -65,6 +66,7 @@ export function attention(signal) {
       findings.set(concern, { ...findings.get(concern), error: error.message });
     }
     write();
+    return !findings.get(concern).error;
   }
 
   const seekers = CONCERNS.map((concern) => paced(() => seek(concern), { ...PACE, signal }));

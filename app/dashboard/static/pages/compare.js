@@ -6,7 +6,7 @@ import { board } from "../charts/board.js";
 import { fillWithChips, h, setText } from "../dom.js";
 import { capital } from "../format.js";
 import { inFormWords } from "../forms/refusals.js";
-import { remember } from "../links.js";
+import { param, remember } from "../links.js";
 import { follow } from "../live.js";
 import { every, signalsInTurn } from "../pace.js";
 import { isShare } from "../quantities.js";
@@ -30,8 +30,10 @@ export async function comparePage(show, signal) {
     // The first arm gives the default quantity, and the stream may not have brought it yet.
     const [first] = names();
     const own = summaries.get(first) ?? (await request(estimatorPath(first), { signal }));
-    settings.offer([own, ...names().flatMap((name) => summaries.get(name) ?? [])]);
-    const given = settings.quantity();
+    const known = [own, ...names().flatMap((name) => summaries.get(name) ?? [])];
+    settings.offer(known);
+    // Asked for no quantity, the service says that the kinds differ, and not that one of them lacks it.
+    const given = param("of") || known.every(({ kind }) => kind === own.kind) ? settings.quantity() : {};
     return { given, comparison: await request("compare", { query: { ...given, ...settings.question() }, signal }) };
   }
 

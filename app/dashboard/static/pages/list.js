@@ -146,7 +146,7 @@ export async function listPage(show, signal) {
       if (current.aborted) return;
       if (!(error instanceof Refusal) || !shown) throw error;
       if (error.status !== 422) reportRefusal(signal, error);
-      restFrom(started);
+      restFrom(performance.now());
       if (isAsked) {
         present({ items: [] });
         say(error.message);
