@@ -20,6 +20,8 @@ from estimators.numeric import LARGEST, iso_time
 from estimators.queries import forecasting
 from estimators.queries.quantity import Quantity, find
 from estimators.queries.vectorised import stack_of
+from estimators.series.incidents import END
+from estimators.series.memory import INCIDENTS
 from estimators.series.reports import Incident
 
 BACKFILL_SECONDS = 600.0
@@ -110,8 +112,17 @@ def _incident(subject: Subject, least_seconds: float, watched_since: float) -> F
     if not is_open:
         reason = f"{name} has no open incident"
         return Finding(False, reason, episode=episode, missed=missed, usual=_usual_readings(record))
-    delay = _BACKFILL_PAUSE if record.state.clock < cutoff else 0.0
-    return Finding(True, _incident_reason(name, incidents[-1]), math.inf, incidents[-1].start, delay, episode, missed)
+    newest, delay = incidents[-1], _BACKFILL_PAUSE if record.state.clock < cutoff else 0.0
+    if newest.type in ("spike", "dip") and _calm_since(record, newest) - newest.start < least_seconds:
+        # A glitch stays open for a while, which must not pass for lasting.
+        delay = math.inf
+    return Finding(True, _incident_reason(name, newest), math.inf, newest.start, delay, episode, missed)
+
+
+def _calm_since(record: Record, incident: Incident) -> float:
+    """When the readings of an open incident became usual again, if they have."""
+    memory = record.state.statistic.memory()
+    return float(memory.incidents[incident.number % INCIDENTS, END]) if memory.quiet_rows else math.inf
 
 
 def _incident_reason(name: str, incident: Incident) -> str:

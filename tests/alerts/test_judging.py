@@ -25,8 +25,8 @@ from tests.alerts.support import freezer
 class Watched:
     """One estimator under one rule, on a clock of the test's own."""
 
-    def __init__(self, when, kind, **settings):
-        self.rule = validate(Rule, {"match": "*", "when": when})
+    def __init__(self, when, kind, wait=0.0, **settings):
+        self.rule = validate(Rule, {"match": "*", "when": when, "for": wait})
         model = Model.decode(encode_specification({"kind": kind, **settings}))
         self.record, self.alert, self.told = Record.new(model, Metadata({}, 0, None), 0.0), None, []
 
@@ -36,7 +36,7 @@ class Watched:
 
     def look(self, now):
         [finding] = examine(self.rule, [Subject("a", self.record, self.alert)], now, 0.0)
-        step = advance("r", "a", {}, self.alert, finding, 0.0, now)
+        step = advance("r", "a", {}, self.alert, finding, self.rule.for_, now)
         is_new = step.kept and step.kept is not self.alert and step.kept.status == "firing"
         self.told += ["resolved"] * bool(step.ended) + ["brief"] * len(step.missed) + ["firing"] * bool(is_new)
         self.alert = step.kept
@@ -90,6 +90,16 @@ def test_each_incident_is_told_once_however_seldom_the_looks(rows_between_looks)
         if number % rows_between_looks == 0:
             watched.look(time)
     assert watched.told.count("firing") == watched.told.count("resolved") == 3 - watched.told.count("brief")
+
+
+@pytest.mark.parametrize(("odd_rows", "expected"), [(1, []), (6, ["firing", "resolved"])])
+def test_for_passes_over_a_glitch_although_its_incident_stays_open_longer(odd_rows, expected):
+    values, times = freezer(400, step=15, faults={300 + row: -12.0 for row in range(odd_rows)})
+    watched = Watched({"incident": True}, "time_series", wait=60.0)
+    for value, time in zip(values, times, strict=True):
+        watched.add(value, time)
+        watched.look(time)
+    assert watched.told == expected
 
 
 def alert(name, status="firing"):
