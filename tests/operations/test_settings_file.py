@@ -181,3 +181,4 @@ def test_every_worker_reloads_and_a_bad_file_leaves_the_old_one(file):
         with httpx.Client(base_url=service.url, trust_env=False, timeout=60) as client:
             wait_until(lambda: len(list(service.folder.glob("bayesd-metrics-*/counter_*"))) == 4, "new workers")
             assert observe(client, "new-s3cr3t", "disk.new") == 200
+        wait_until(lambda: service.log.count("ended with code -9") == 2, "both deaths in the log")

@@ -1,11 +1,14 @@
 """Uvicorn's supervisor of several workers, which on SIGHUP has them reload the settings file in place."""
 
+import logging
 import os
 import signal
 from collections.abc import Callable
 
 from uvicorn import Config
 from uvicorn.supervisors.multiprocess import Multiprocess
+
+from app.log import log_event
 
 
 class Supervisor(Multiprocess):
@@ -14,6 +17,14 @@ class Supervisor(Multiprocess):
     def __init__(self, config: Config, reload: Callable[[], bool] | None) -> None:
         super().__init__(config, [config.bind_socket()])
         self._reload = reload
+
+    def keep_subprocess_alive(self) -> None:
+        before = list(self.processes)
+        super().keep_subprocess_alive()
+        for process in before:
+            if process not in self.processes:
+                text = f"The worker {process.pid} ended with code {process.exitcode}, and another takes its place"
+                log_event("worker_replaced", text, logging.WARNING, code=process.exitcode)
 
     def handle_hup(self) -> None:
         if self._reload is None:
