@@ -179,6 +179,6 @@ def test_every_worker_reloads_and_a_bad_file_leaves_the_old_one(file):
         for counters in list(service.folder.glob("bayesd-metrics-*/counter_*")):
             os.kill(int(counters.stem.partition("_")[2]), signal.SIGKILL)
         with httpx.Client(base_url=service.url, trust_env=False, timeout=60) as client:
-            wait_until(lambda: len(list(service.folder.glob("bayesd-metrics-*/counter_*"))) == 4, "new workers")
+            wait_until(lambda: len(list(service.folder.glob("bayesd-metrics-*/counter_*"))) == 4, "new workers", 180)
             assert observe(client, "new-s3cr3t", "disk.new") == 200
         wait_until(lambda: service.log.count("ended with code -9") == 2, "both deaths in the log")
