@@ -67,11 +67,16 @@ def wrk(server, requests, connections=64, seconds=SECONDS):
     return Load(count / microseconds * 1e6, p99 / 1000, worst / 1000, count)
 
 
-def race(servers, requests, connections=64):
-    """Each server's rounds of one second. They take turns, so that the machine's moods touch all alike."""
-    for server in servers.values():
-        wrk(server, requests, connections, seconds=1)
-    rounds = [{name: wrk(server, requests, connections, 1) for name, server in servers.items()} for _ in range(ROUNDS)]
+def race(servers, requests, connections=64, **other_requests):
+    """Each server's rounds of one second. They take turns, so that the machine's moods touch all alike.
+
+    A keyword gives the server of that name requests of its own.
+    """
+
+    def round_of_each():
+        return {name: wrk(each, other_requests.get(name, requests), connections, 1) for name, each in servers.items()}
+
+    rounds = [round_of_each() for _ in range(1 + ROUNDS)][1:]
     return {name: [each[name] for each in rounds] for name in servers}
 
 

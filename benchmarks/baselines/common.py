@@ -45,6 +45,23 @@ def summarise(n: float, mean: float, variance: float) -> Summary:
     )
 
 
+class Question(BaseModel):
+    value: FiniteFloat
+
+
+class Prediction(Interval):
+    density: float
+    tail: float
+
+
+def predict(n: float, mean: float, variance: float, value: float) -> Prediction:
+    freedom, scale = n - 1, math.sqrt(variance * (1 + 1 / n))
+    far, z = special.stdtrit(freedom, 0.975) * scale, (value - mean) / scale
+    peak = math.exp(math.lgamma(n / 2) - math.lgamma(freedom / 2)) / math.sqrt(freedom * math.pi) / scale
+    density, tail = peak * (1 + z * z / freedom) ** (-n / 2), 2 * special.stdtr(freedom, -abs(z))
+    return Prediction(value=mean, lower=mean - far, upper=mean + far, density=density, tail=tail)
+
+
 def with_health_check(application: FastAPI) -> None:
     """Call last, so that the measured routes are matched first."""
 

@@ -3,6 +3,7 @@
 import numpy as np
 from fastapi import FastAPI, Request
 
+from benchmarks.baselines import common
 from benchmarks.baselines.common import Counted, Observations, Summary, redis, summarise, with_health_check
 
 application = FastAPI()
@@ -51,6 +52,12 @@ async def observe_many(request: Request) -> dict[str, int]:
 async def read(name: str) -> Summary:
     n, mean, scatter = map(float, await redis.hmget(f"lua:{name}", ["n", "mean", "scatter"]))
     return summarise(n, mean, scatter / (n - 1))
+
+
+@application.post("/v1/estimators/{name}/predict")
+async def predict(name: str, body: common.Question) -> common.Prediction:
+    n, mean, scatter = map(float, await redis.hmget(f"lua:{name}", ["n", "mean", "scatter"]))
+    return common.predict(n, mean, scatter / (n - 1), body.value)
 
 
 with_health_check(application)
