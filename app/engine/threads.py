@@ -17,7 +17,8 @@ Result = TypeVar("Result")
 
 INLINE_EFFORT = 2000.0
 """Microseconds. A trip through a thread costs more than it saves below this."""
-_SLIGHT_EFFORT = 500.0
+SLIGHT_EFFORT = 500.0
+"""A question that takes no more need not wait for its turn."""
 _SHORT_EFFORT = 50_000.0
 _MAX_WAITING = 1000
 
@@ -64,7 +65,7 @@ class Threads:
         """Runs `work`, which takes roughly `effort` microseconds. Cancelling this ends it at its next `checkpoint`."""
         if effort > INLINE_EFFORT:
             return await (self._questions if is_question.get() else self._writes).run(effort, work)
-        if effort > _SLIGHT_EFFORT and is_question.get():
+        if effort > SLIGHT_EFFORT and is_question.get():
             await self.take_turn()
         return work()
 

@@ -1,9 +1,10 @@
-"""The commonest requests, a few observations and a repeated poll, answered straight from the commit.
+"""The commonest requests, a few observations, a poll and a prediction, answered straight from the commit.
 
 A task and ASGI's messages would cost them as much as all their own work. Whatever is unusual about one, before or after
 its trip to the store, sends it to the gateway with nothing changed.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from time import perf_counter, time
@@ -13,14 +14,15 @@ import msgspec
 from msgspec import Struct
 
 from app.engine.record import Record
-from app.engine.threads import INLINE_EFFORT
+from app.engine.threads import INLINE_EFFORT, SLIGHT_EFFORT
 from app.errors import ServiceError
 from app.http import hot
 from app.http.guards import Guards
 from app.http.replies import Reply, json_reply, problem_of
-from app.ingest import Batch, Body
+from app.ingest import Batch, Body, parse_json
 from app.service import Service
-from app.views.summaries import already_rendered
+from app.views import predictions
+from app.views.summaries import Viewpoint, effort_of
 from app.writes import observing
 from app.writes.counting import Counted
 from app.writes.options import DEFAULT_OPTIONS, WriteOptions, defaults_but_for
@@ -28,6 +30,7 @@ from estimators.inputs.rows import Rows
 from estimators.queries.summary import DEFAULT_LEVEL
 
 _LONGEST_LONE = 64
+_LONGEST_QUESTION = 1000
 _COMMA = ord(",")
 _PLAIN_JSON = (b"application/json", b"application/x-www-form-urlencoded", b"text/plain")
 
@@ -142,15 +145,37 @@ class _Poll(ExpressRequest):
     route = hot.SUMMARY
 
     def _submit(self, content: bytes) -> bool:
-        engine = self._service.engine
-        record = engine.cached(self._name)
-        if record is None or not already_rendered(record, DEFAULT_LEVEL):
+        record = self._service.engine.cached(self._name)
+        if record is not None and record.rendered is None and effort_of(record) > SLIGHT_EFFORT:
             return False
-        engine.submit(self._name, None, self)
+        self._service.engine.submit(self._name, None, self)
         return True
 
     def _reply(self, outcome: Record) -> Reply | None:
-        return hot.ready_summary(outcome, DEFAULT_LEVEL, self._headers)
+        return hot.quick_summary(self._name, outcome, Viewpoint.of(outcome, DEFAULT_LEVEL), self._headers)
+
+
+class _Prediction(ExpressRequest):
+    __slots__ = ("_asked",)
+    route = hot.PREDICT
+
+    def _submit(self, content: bytes) -> bool:
+        self._asked = predictions.read_questions(parse_json(content))
+        record = self._service.engine.cached(self._name)
+        if record is not None and not self._is_slight(record):
+            return False
+        self._service.engine.submit(self._name, None, self)
+        return True
+
+    def _reply(self, outcome: Record) -> Reply | None:
+        if not self._is_slight(outcome):
+            return None
+        model = outcome.model
+        state = model.as_of(outcome.state, model.moment(None, time()))
+        return json_reply(msgspec.json.encode(predictions.answer(self._asked, model, state)))
+
+    def _is_slight(self, record: Record) -> bool:
+        return predictions.weight(self._asked) * effort_of(record) <= SLIGHT_EFFORT
 
 
 class Ticket(Struct, gc=False):
@@ -173,10 +198,10 @@ class Ticket(Struct, gc=False):
         return Ticket(self.sort, self.service, name, self.headers | headers, self.scope, True)
 
     def gateway_scope(self) -> dict[str, Any]:
-        before, _, after = self.scope["path"].removeprefix("/v1/estimators/").partition("/")
+        before, slash, after = self.scope["path"].removeprefix("/v1/estimators/").partition("/")
         if before == self.name and self.headers == dict(self.scope["headers"]):
             return dict(self.scope)
-        path = f"/v1/estimators/{self.name}/{after}"
+        path = f"/v1/estimators/{self.name}{slash}{after}"
         return dict(self.scope, path=path, raw_path=path.encode(), headers=list(self.headers.items()))
 
 
@@ -194,7 +219,10 @@ def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticke
     if name is None:
         return None
     length = headers.get(b"content-length", b"")
-    if route is hot.OBSERVE and 0 < len(length) < 9 and (size := int(length)) <= max_bytes:
+    size = int(length) if 0 < len(length) < 9 else math.inf
+    if route is hot.PREDICT and size <= min(_LONGEST_QUESTION, max_bytes) and not query:
+        return Ticket(_Prediction, service, name, headers, scope, reaches_all)
+    if route is hot.OBSERVE and size <= max_bytes:
         is_json = headers.get(b"content-type", b"text/plain") in _PLAIN_JSON
         may_be_lone = size <= _LONGEST_LONE and is_json and not query and hot.CONDITIONS.isdisjoint(headers)
         return Ticket(_Value if may_be_lone else _Observations, service, name, headers, scope, reaches_all)

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from app.engine.record import Record
-from app.engine.threads import INLINE_EFFORT
+from app.engine.threads import INLINE_EFFORT, SLIGHT_EFFORT
 from app.errors import BadInput, NotFound, TooLarge, UnsupportedMedia
 from app.http.queries import ObserveQuery, SummaryQuery, parse_query
 from app.http.replies import JSON_TYPE, Reply, json_reply
@@ -20,13 +20,12 @@ from app.ingest.limits import DEFAULT_MAX_BYTES
 from app.names import check_name
 from app.service import Service
 from app.views.encoding import encode_in_steps
-from app.views.summaries import Viewpoint, render, rendered_at
+from app.views.summaries import Viewpoint, effort_of, render, render_now, rendered_at
 from app.writes import observing
 from app.writes.options import WriteOptions
 from app.writes.preconditions import Precondition
 from app.writes.rejects import KEPT_PER_REQUEST, Reject, record_rejects
 from estimators.errors import BadRow, EstimatorError
-from estimators.forgetting import At
 from estimators.queries.summary import DEFAULT_LEVEL
 
 MAX_KEY_LENGTH = 1000
@@ -67,19 +66,20 @@ def _find_route(method: str, path: str) -> tuple[str | None, str | None]:
 async def summary(service: Service, name: str, query: bytes, headers: dict[bytes, bytes]) -> Reply:
     asked = parse_query(SummaryQuery, query)
     record = await service.engine.read(name)
-    if reply := ready_summary(record, asked.level, headers, asked.at):
-        return reply
     viewpoint = Viewpoint.of(record, asked.level, asked.at)
+    if reply := quick_summary(name, record, viewpoint, headers):
+        return reply
     return _summary_reply(await render(service.engine.threads, name, record, viewpoint), _etag(record, viewpoint))
 
 
-def ready_summary(record: Record, level: float, headers: dict[bytes, bytes], at: At | None = None) -> Reply | None:
-    """The reply to a poll, or None if the summary has yet to be worked out."""
-    viewpoint = Viewpoint.of(record, level, at)
+def quick_summary(name: str, record: Record, viewpoint: Viewpoint, headers: dict[bytes, bytes]) -> Reply | None:
+    """The reply to a poll, or None if the summary would take more than a slight effort to work out."""
     tag, known = _etag(record, viewpoint), headers.get(b"if-none-match")
     if known is not None and (tag in known or known == b"*"):
         return 304, [(b"etag", tag)], b""
     body = rendered_at(record, viewpoint)
+    if body is None and effort_of(record) <= SLIGHT_EFFORT:
+        body = render_now(name, record, viewpoint)
     return None if body is None else _summary_reply(body, tag)
 
 

@@ -60,10 +60,6 @@ def rendered_at(record: Record, viewpoint: Viewpoint) -> bytes | None:
     return rendered[1] if rendered and rendered[0] == viewpoint.key and type(rendered[1]) is bytes else None
 
 
-def already_rendered(record: Record, level: float) -> bytes | None:
-    return rendered_at(record, Viewpoint.of(record, level))
-
-
 def render_now(name: str, record: Record, viewpoint: Viewpoint) -> bytes:
     summary = rendered_at(record, viewpoint)
     if summary is None:

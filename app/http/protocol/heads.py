@@ -15,7 +15,7 @@ Admission: TypeAlias = tuple[Ticket, int, int]
 
 _MOST_HEADS = 4096
 # Only characters that any parser reads alike, and that need no decoding.
-_NAME = re.compile(rb"POST /v1/estimators/(\w[\w.:;=@+-]{0,199})(?=/observations[ ?])")
+_NAME = re.compile(rb"(POST|GET) /v1/estimators/(\w[\w.:;=@+-]{0,199})(?=(?:/observations|/predict)?[ ?])")
 _FRESH_HEADER = re.compile(rb"\r\n((?i:idempotency-key|traceparent|x-request-id)): ([!-~]{1,200})(?=\r\n|\Z)")
 
 _admitted: dict[Hashable, Admission] = {}
@@ -23,13 +23,13 @@ _seen_once: set[int] = set()
 
 
 def _shape(head: bytes) -> tuple[Hashable, str, dict[bytes, bytes]] | None:
-    """What stays the same of an observation's head, then its name and the headers that change."""
+    """What stays the same of a head, then its name and the headers that change."""
     if not (named := _NAME.match(head)):
         return None
     parts = _FRESH_HEADER.split(head[named.end() :])
     values = parts[2::3]
     del parts[2::3]
-    return tuple(parts), named[1].decode(), dict(zip(map(bytes.lower, parts[1::2]), values, strict=True))
+    return (named[1], *parts), named[2].decode(), dict(zip(map(bytes.lower, parts[1::2]), values, strict=True))
 
 
 def recall(head: bytes, generation: int) -> Admission | None:

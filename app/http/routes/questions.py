@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from time import time
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from app.http.replies import json_response
 from app.http.routes.parameters import Name, read_json, service_of
 from app.ingest import ReadOptions, parse_json
 from app.ingest.times import read_time
+from app.views import predictions
 from app.views.encoding import encode_in_steps
 from app.views.history import read_history
 from app.views.summaries import effort_of
@@ -23,7 +25,7 @@ from bayesd.client import replies
 from estimators.errors import Unanswerable
 from estimators.model import AnyState, Model
 from estimators.queries import questions
-from estimators.queries.prediction import MAX_NUMBERS, MAX_QUESTIONS, Question, predict
+from estimators.queries.prediction import MAX_NUMBERS, Question
 from estimators.schema import validate
 
 router = APIRouter(prefix="/v1/estimators/{name}", tags=["questions"])
@@ -101,13 +103,6 @@ async def _ask(
     )
 
 
-def _read_questions(document: Any) -> Question | list[Question]:
-    if not isinstance(document, list):
-        return validate(Question, document, error=Unanswerable)
-    questions.check_count("questions", len(document), 0, MAX_QUESTIONS)
-    return [validate(Question, each, f"question {index}", Unanswerable) for index, each in enumerate(document)]
-
-
 @router.post(
     "/predict",
     response_model=replies.Prediction | list[replies.Prediction],
@@ -115,15 +110,8 @@ def _read_questions(document: Any) -> Question | list[Question]:
 )
 async def predict_from_body(request: Request, name: Name, query: Annotated[queries.AtMoment, Query()]) -> Response:
     """The next observation. An array of questions gives an array of answers."""
-    asked = await read_json(request, _read_questions, empty={}, max_items=MAX_NUMBERS)
-    if isinstance(asked, Question):
-        return await _ask(request, name, query, _weight(asked), lambda model, state: predict(model, state, [asked])[0])
-    return await _ask(request, name, query, sum(map(_weight, asked)), lambda model, state: predict(model, state, asked))
-
-
-def _weight(question: Question) -> float:
-    """The effort of a question, in summaries. Quantiles of counts take a search, and a later time a forecast."""
-    return (1 + len(question.quantiles or ())) * (1 if question.trials is None and question.time is None else 50)
+    asked = await read_json(request, predictions.read_questions, empty={}, max_items=MAX_NUMBERS)
+    return await _ask(request, name, query, predictions.weight(asked), partial(predictions.answer, asked))
 
 
 @router.get("/predict", response_model=replies.Prediction)
@@ -137,9 +125,9 @@ async def predict_from_query(request: Request, name: Name, query: Annotated[Pred
 
     def ask(model: Model, state: AnyState) -> Any:
         value = read_cells(query.value) if model.kind.value.numeric else query.value
-        return predict(model, state, [asked.model_copy(update={"value": value})])[0]
+        return predictions.answer(asked.model_copy(update={"value": value}), model, state)
 
-    return await _ask(request, name, query, _weight(asked), ask)
+    return await _ask(request, name, query, predictions.weight(asked), ask)
 
 
 @router.get("/probability", response_model=replies.Probability)
