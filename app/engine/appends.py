@@ -9,12 +9,14 @@ import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from itertools import compress, count
+from hashlib import blake2b
+from itertools import count
 from time import perf_counter, time
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from app.engine.cache import Cache, Change, Waiter
 from app.engine.commits import Commits
@@ -22,13 +24,14 @@ from app.engine.cursors import NONE
 from app.engine.record import decode_checkpoint, new_stamp
 from app.errors import ServiceError
 from app.metrics import Metrics
-from app.store.base import Appends, Store
+from app.store.base import SHARED_KEY_BYTES, Appends, SharedAppend, Store
 from estimators.inputs.rows import Indices
 from estimators.numeric import Array
 
 _SCRAPES_IN_FLIGHT = 2
 """Enough to keep both the store and the worker busy. More would only keep other requests waiting."""
 _DECODED_PER_STEP = 500
+_FEWEST_SCRAPED = 100
 _BUSY_SECONDS = 0.02
 _SMALL_RECORD = 4000
 
@@ -39,9 +42,9 @@ Entry: TypeAlias = tuple[bytes, int, float, float, Sequence[bytes]]
 class Entries(Struct):
     """Encoded rows for the logs of distinct estimators, as columns."""
 
-    names: Sequence[str]
     slots: Indices
-    entries: Sequence[bytes]
+    entries: NDArray[Any]
+    """Of bytes objects or, where all have one length, of that many raw bytes."""
     sizes: Indices
     """How many rows each entry holds."""
     earliest: Array
@@ -99,8 +102,8 @@ class Appender:
                 slots = self.cursors.find(names)
                 # An entry is encoded, and its ids are salted, for one checkpoint.
                 slots[self.cursors.checkpoints[slots] != np.array(checkpoints, object)] = NONE
-                columns = np.array(sizes), np.array(earliest), np.array(newest)
-                counts, failures = await self.write(Entries(names, slots, entries, *columns, ids if any(ids) else None))
+                columns = np.array(entries, object), np.array(sizes), np.array(earliest), np.array(newest)
+                counts, failures = await self.write(Entries(slots, *columns, ids if any(ids) else None))
                 answers = []
                 for at, n in enumerate(counts.tolist()):
                     if outcome := n or failures.get(at):
@@ -116,35 +119,57 @@ class Appender:
         """Appends the entries that fit their cursors."""
         cursors, now = self.cursors, time()
         fits = cursors.advance(given.slots, given.sizes, given.earliest, given.newest, now)
-        slots, counts = given.slots[fits], np.where(fits, cursors.counts[given.slots], 0)
-        if not len(slots):
+        counts = np.where(fits, cursors.counts[given.slots], 0)
+        if not fits.any():
             return Appended(counts, {})
-        appends = Appends(new_stamp(now), given.names, cursors.stamps[slots].tolist(), given.entries, given.ids)
-        if len(slots) < len(fits):
-            mask = fits.tolist()
-            appends.names, appends.entries = list(compress(given.names, mask)), list(compress(given.entries, mask))
-            appends.ids = given.ids and list(compress(given.ids, mask))
-        flight, started = next(self._flight_numbers), perf_counter()
-        cursors.stamps[slots], cursors.flights[slots] = np.array(appends.stamp, object), flight
+        alone, together = self._arrange(given, np.flatnonzero(fits))
+        slots, stamp = given.slots[alone], new_stamp(now)
+        columns = cursors.names[slots].tolist(), cursors.stamps[slots].tolist(), given.entries[alone].tolist()
+        ids = given.ids and [given.ids[at] for at in alone.tolist()]
+        appends = Appends(stamp, *columns, ids, [self._shared_append(given, positions) for positions in together])
+        slots, flight, started = given.slots[fits], next(self._flight_numbers), perf_counter()
+        cursors.stamps[slots], cursors.flights[slots] = np.array(stamp, object), flight
         self._landings[flight] = asyncio.Event()
-        failures: Mapping[int, Exception | None]
+        refused: Mapping[int, Exception | None]
         try:
-            failures = await self._store.append(appends)
+            refused = await self._store.append(appends)
         except Exception as error:
-            failures = dict.fromkeys(range(len(slots)), error)
+            refused = dict.fromkeys(range(appends.count), error)
+        failures: dict[int, Exception | None] = {}
+        for at, failure in refused.items():
+            positions = alone[at : at + 1] if at < len(alone) else together[at - len(alone)]
+            failures |= dict.fromkeys(positions.tolist(), failure)
         self._metrics.commit_seconds.append(perf_counter() - started)
         self._metrics.commit_sizes.append(len(slots) - len(failures))
         if failures:
-            failed, positions = slots[list(failures)], np.flatnonzero(fits)[list(failures)]
+            failed = given.slots[list(failures)]
             # They take no more rows until they have followed the stored heads.
-            cursors.newest[failed[cursors.flights[failed] == flight]], counts[positions] = math.inf, 0
-            failures = dict(zip(positions.tolist(), failures.values(), strict=True))
+            cursors.newest[failed[cursors.flights[failed] == flight]], counts[list(failures)] = math.inf, 0
             for failure in set(failures.values()):
                 self._commits.note_failure(failure)
         # Meanwhile a slot may have passed to another name.
         cursors.flights[slots[cursors.flights[slots] == flight]] = 0
         self._landings.pop(flight).set()
         return Appended(counts, failures)
+
+    def _arrange(self, given: Entries, positions: Indices) -> tuple[Indices, list[Indices]]:
+        """The positions of the entries that go to logs of their own, and those for each shared log."""
+        slots = given.slots[positions]
+        if len(positions) < _FEWEST_SCRAPED or given.ids or not self._store.shares_logs:
+            self.cursors.sharing[slots] = 0
+            return positions, []
+        positions, is_alone = positions[self.cursors.numbers[slots].argsort(kind="stable")], np.ones(len(slots), bool)
+        spans = self.cursors.shared_spans(given.slots[positions], given.sizes[positions])
+        for start, end in spans:
+            is_alone[start:end] = False
+        return positions[is_alone], [positions[start:end] for start, end in spans]
+
+    def _shared_append(self, given: Entries, positions: Indices) -> SharedAppend:
+        slots, entries = given.slots[positions], given.entries[positions]
+        names = self.cursors.names[slots].tolist()
+        key = blake2b("\n".join(names).encode(), digest_size=SHARED_KEY_BYTES).digest()
+        block = b"".join(entries) if entries.dtype == object else entries.tobytes()
+        return SharedAppend(key, names, self.cursors.stamps[slots[0]], block)
 
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:

@@ -261,9 +261,7 @@ class Commits:
 
     def _refresh(self, entry: Entry, prepared: Prepared, stale: Stale) -> Stale | Exception:
         entry.known_ids = {}
-        cursors = self._cache.cursors
-        if (slot := cursors.slots.get(entry.name)) and not cursors.flights[slot]:
-            cursors.drop(entry.name)
+        self._cache.cursors.note_read(entry.name, stale.head)
         if prepared.operation.head is not None and prepared.base is not None:
             self._metrics.conflicts.inc()
         try:

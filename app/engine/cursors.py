@@ -6,7 +6,7 @@ has confirmed its stamp.
 
 import math
 from collections.abc import Sequence
-from itertools import islice, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,10 @@ FOOTPRINT = 350
 """Roughly the bytes that a cursor takes, with its name."""
 SHORTEST_LOG = 88
 _LOG_LENGTHS = 24
-"""Logs differ in length, so that estimators which are scraped together are not all due a checkpoint together."""
+"""Groups' logs differ in length, so that the estimators of a scrape are not all due a checkpoint together."""
+_GROUP_SIZE = 64
+"""Cursors that were made one after another form a group. Those of a group that are scraped together share a log."""
+_FEWEST_SHARING = 8
 NONE = 0
 """The slot of a name that has no cursor. It never has room."""
 
@@ -34,14 +37,20 @@ class Cursors:
         self.slots: dict[str, int] = {}
         self._most = max(int(max_bytes / FOOTPRINT), 1)
         self._free: list[int] = []
-        self.formats, self.stamps, self.checkpoints, self.incarnations = (np.empty(1, object) for _ in range(4))
+        self._numbering = count()
+        self.names, self.formats = np.empty(1, object), np.empty(1, object)
+        self.stamps, self.checkpoints, self.incarnations = (np.empty(1, object) for _ in range(3))
         self.followed = np.full(1, "", object)
         """See `Ledger.followed`."""
         self.counts = np.zeros(1, np.int64)
         """Each estimator's `n`."""
         self.rooms = np.zeros(1, np.int64)
         """How many more rows the log may take: none, unless the state is sure to absorb them."""
-        self.lengths = np.zeros(1, np.int64)
+        self.lengths, self.row_bytes = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self.numbers = np.zeros(1, np.int64)
+        """In the order in which the cursors were made."""
+        self.sharing = np.zeros(1, np.int64)
+        """How many of its group took part in its last append, if that was this worker's and a scrape's, or else 0."""
         self.flights = np.zeros(1, np.int64)
         """The number of the append that is on its way, or 0."""
         self.newest, self.expiries = np.zeros(1), np.zeros(1)
@@ -55,14 +64,16 @@ class Cursors:
 
     def add(self, name: str, record: Record) -> int:
         slot = self.slots.pop(name, NONE) or self._new_slot()
-        self.slots[name] = slot
+        self.slots[name], self.names[slot] = slot, name
+        self.numbers[slot] = number = next(self._numbering)
         state = record.checkpoint_state or record.state
         self.formats[slot] = rows = row_format(record.model, state.layout)
+        self.row_bytes[slot] = rows.dtype.itemsize
         self.checkpoints[slot], self.incarnations[slot] = record.checkpoint, record.incarnation
         self.followed[slot] = record.ledger.followed if record.ledger else ""
         self.counts[slot], self.lengths[slot], self.flights[slot] = state.n, 0, 0
         if record.checkpoint and state.clock is not None and record.model.headroom(state):
-            self.rooms[slot] = min(SHORTEST_LOG + hash(name) % _LOG_LENGTHS, rows.longest_log)
+            self.rooms[slot] = min(SHORTEST_LOG + number // _GROUP_SIZE % _LOG_LENGTHS, rows.longest_log)
             self.newest[slot] = max(state.clock, record.times.recent[-1] / 1e6) if record.times else state.clock
         else:
             self.rooms[slot], self.newest[slot] = 0, math.inf
@@ -77,6 +88,12 @@ class Cursors:
             self.flights[slot] = 0
         stamp: bytes | None = self.stamps[slot]
         return stamp
+
+    def note_read(self, name: str, head: bytes) -> None:
+        """Ordinary commits serve an estimator that is being read better than appends do, unless it is scraped."""
+        slot = self.slots.get(name, NONE)
+        if slot and not self.flights[slot] and not (self.sharing[slot] and head.startswith(self.stamps[slot])):
+            self.drop(name)
 
     def follow(self, slot: int, head: bytes) -> bool:
         """Catches up with other workers' appends. False unless the head has the same checkpoint, and a log."""
@@ -95,10 +112,21 @@ class Cursors:
         self.newest[slots] = newest[fits]
         return fits
 
+    def shared_spans(self, slots: Indices, sizes: Indices) -> list[tuple[int, int]]:
+        """Of slots in the order of their numbers, the spans that take rows together as they did the last time."""
+        starts = np.flatnonzero(np.diff(self.numbers[slots] // _GROUP_SIZE, prepend=-1))
+        counts = np.diff(starts, append=len(slots))
+        first, sharing = starts.repeat(counts), counts.repeat(counts)
+        stamps, widths = self.stamps[slots], sizes * self.row_bytes[slots]
+        is_as_before = (self.sharing[slots] == sharing) & (stamps == stamps[first]) & (widths == widths[first])
+        self.sharing[slots] = sharing
+        shares = np.logical_and.reduceat(is_as_before, starts) & (counts >= _FEWEST_SHARING)
+        return list(zip(starts[shares].tolist(), (starts + counts)[shares].tolist(), strict=True))
+
     def _move(self, slot: int, stamp: bytes, log: bytes) -> None:
-        self.stamps[slot] = stamp
+        self.stamps[slot], self.sharing[slot] = stamp, 0
         if log:
-            added = len(log) // self.formats[slot].dtype.itemsize - self.lengths[slot]
+            added = len(log) // self.row_bytes[slot] - self.lengths[slot]
             self.rooms[slot] -= added
             self.lengths[slot] += added
             self.counts[slot] += added

@@ -142,7 +142,7 @@ class Engine:
             gathering.count += len(some)
             gathering.finished.clear()
             for at, name in enumerate(some):
-                bulk_lane = 1 + at % BULK_LANES if len(names) > _FEW_NAMES else 0
+                bulk_lane = 1 + at // ENTRIES_PER_BULK_TRIP % BULK_LANES if len(names) > _FEW_NAMES else 0
                 self._commits.join(name, jobs[name], _Share(gathering, name), bulk_lane)
             await gathering.finished.wait()
             for name in some:

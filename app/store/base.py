@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 REVISION_BYTES = 8
 STAMP_BYTES = 17
 """The start of a head that an append replaces, the revision first."""
+SHARED_KEY_BYTES = 16
 ABSENT = b""
 """The revision, and the head, of a name that holds nothing."""
 INTERNAL_PREFIX = "/"
@@ -96,16 +97,37 @@ class Operation(Struct, gc=False):
         return self.head is not None or bool(self.attachments and self.attachments.staging)
 
 
+class SharedAppend(Struct, gc=False):
+    """An append to each of up to 255 names that are at one stamp, which succeeds or fails for all of them.
+
+    The store keeps the block whole, in a log that the names share until one is written in any other way. So the same
+    names' next append costs one write, however many they are.
+    """
+
+    key: bytes
+    """A digest of the names."""
+    names: Sequence[str]
+    expected: bytes
+    block: bytes
+    """An entry for each name, all of one length."""
+
+
 class Appends(Struct, gc=False):
     """For each of some distinct names: if its head starts with the `expected` stamp, add the entry to its end."""
 
     stamp: bytes
     """Replaces the start of each head that is appended to."""
-    names: Sequence[str]
-    expected: Sequence[bytes]
-    entries: Sequence[bytes]
+    names: Sequence[str] = ()
+    expected: Sequence[bytes] = ()
+    entries: Sequence[bytes] = ()
     ids: Sequence[Sequence[bytes]] | None = None
     """A few ids, all of one length, to remember with each entry. It fails if one is held, or is there twice."""
+    shared: Sequence[SharedAppend] = ()
+    """For yet other names. Their positions follow those of `names`."""
+
+    @property
+    def count(self) -> int:
+        return len(self.names) + len(self.shared)
 
     def taken(self, positions: Sequence[int]) -> "Appends":
         def take(column: Sequence[Item]) -> list[Item]:
@@ -144,6 +166,8 @@ class Store(ABC):
 
     description: str
     """Where the data is, for people to read: never with a password."""
+    shares_logs = True
+    """Whether it takes a `SharedAppend`, which needs all names to lie together."""
 
     @abstractmethod
     async def open(self) -> None:
@@ -190,8 +214,8 @@ class Store(ABC):
         """The revisions of `heads`, at far less cost."""
 
     @abstractmethod
-    async def logs(self, names: Sequence[str]) -> list[bytes]:
-        """What has been appended to each head since it was last written whole."""
+    async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
+        """What has been appended to each head since it was last written whole, from any start on."""
 
     @abstractmethod
     async def points(self, name: str) -> dict[int, bytes]: ...

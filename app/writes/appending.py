@@ -82,29 +82,32 @@ def _entries(engine: Engine, group: _Group, slots: Indices, options: WriteOption
     """Reads each estimator's rows together with those of all that have its format."""
     cursors, rows, sizes = engine.appender.cursors, group.batch.rows, group.sizes
     formats, codes = factorize(cursors.formats[slots].tolist())
-    encoded, times, gaps = np.empty(len(rows), object), np.full(len(rows), np.nan), np.zeros(len(formats))
+    widths = {form.dtype.itemsize for form in formats if form}
+    entries = np.empty(len(rows), f"V{widths.pop()}" if len(widths) == 1 and len(rows) == len(slots) else object)
+    times, gaps = np.full(len(rows), np.nan), np.zeros(len(formats))
     row_codes = codes.repeat(sizes)
     for code, at in enumerate(np.split(row_codes.argsort(kind="stable"), np.bincount(row_codes).cumsum()[:-1])):
         form: RowFormat | None = formats[code]
         if form is not None:
             logged = form.encode(rows if len(formats) == 1 else rows[at], options.by_time, options.now)
-            encoded[at], times[at] = logged.view(f"V{logged.itemsize}").astype(object), logged["time"]
+            entries[at], times[at] = logged.view(f"V{logged.itemsize}"), logged["time"]
             gaps[code] = form.least_gap(options.by_time)
             unused.update(unused_fields(form.model, rows))
-    entries, earliest, newest = encoded.tolist(), times - gaps[row_codes], times
+    earliest, newest = times - gaps[row_codes], times
     if len(rows) > len(slots):
         ends = sizes.cumsum()
         starts, is_in_order = ends - sizes, earliest >= np.roll(times, 1)
         is_in_order[starts] = True
         earliest = np.where(np.logical_and.reduceat(is_in_order, starts), earliest[starts], np.nan)
-        entries, newest = [b"".join(filter(None, some)) for some in group.each(entries)], times[ends - 1]
+        entries = np.array([b"".join(filter(None, some)) for some in group.each(entries.tolist())], object)
+        newest = times[ends - 1]
     ids = None
     if options.key is not None or group.batch.event_ids:
         event_ids = group.each(group.batch.event_ids) if group.batch.event_ids else [None] * len(slots)
         ids = [
             _ids(salt or b"", some, options) for salt, some in zip(cursors.incarnations[slots], event_ids, strict=True)
         ]
-    return Entries(group.names, slots, entries, sizes, earliest, newest, ids)
+    return Entries(slots, entries, sizes, earliest, newest, ids)
 
 
 def try_rows(engine: Engine, name: str, batch: Batch, options: WriteOptions, job: Change, waiter: Waiter) -> bool:

@@ -58,6 +58,7 @@ def test_a_dry_run_answers_as_the_request_would_and_changes_nothing(service):
     body = {"values": [1, 2, None, 11, word], "event_id": list("abcde")}
     tried = ok(remote.post(body, on_error="skip", dry_run="true"))
     assert remote.get() == before and word not in service.http.get("/v1/rejects").text
+    del tried["preview"]
     assert tried == ok(remote.post(body, on_error="skip")) and (tried["accepted"], tried["duplicates"]) == (1, 1)
 
 

@@ -79,10 +79,9 @@ class _Extra(Struct, omit_defaults=True):
 
 
 class Plan(Struct):
-    """A script's first argument."""
+    """A script's second argument."""
 
     layout: str
-    count: int
     id_milliseconds: int
     id_key_milliseconds: int
     writer: str
@@ -135,11 +134,10 @@ class Calls:
             for chunk in _bounded(positions, operations)
         ]
 
-    def plan(self, count: int, receipt: Receipt | None) -> Plan:
+    def plan(self, receipt: Receipt | None) -> Plan:
         options, receipts, milliseconds = self._options, self._receipts, id_milliseconds(self._options)
         return Plan(
             layout=self._layout.record,
-            count=count,
             id_milliseconds=milliseconds,
             id_key_milliseconds=milliseconds + _ID_KEY_GRACE_MILLISECONDS,
             writer=receipts.writer,
@@ -163,20 +161,20 @@ class Calls:
         for prefix in (shard.head_prefix, shard.log_prefix, shard.parts_prefix):
             keys += map(prefix.__add__, names)
         values = [
-            b"",
             msgpack.encode([operation.name for operation in operations]),
+            b"",
             *[operation.expected for operation in operations],
         ]
         if receipt:
             values += [operation.head or b"" for operation in operations]
-        plan = self.plan(len(names), receipt)
+        plan = self.plan(receipt)
         plan.room = room
         plan.extras = [
             _extra(index, operation, shard, keys, values)
             for index, operation in enumerate(operations, 1)
             if operation.attachments or operation.held_parts or operation.lease or batch.script is scripts.DELETE
         ]
-        values[0] = plan.encoded()
+        values[1] = plan.encoded()
         return Call(batch.shard, [b"%d" % len(keys), *keys, *values], batch.script, batch.changes_data)
 
     def failures(self, batch: ScriptCall, call: Call) -> Iterable[tuple[int, Outcome]]:

@@ -35,6 +35,7 @@ class ShardKeys:
         self.expiry = base + b"expiry"
         self.leases = base + b"leases"
         self.stamps = base + b"stamps"
+        self.shared_logs = base + b"shared-logs"
         self.tags = base + b"tags"
         self.large_ids = base + b"large-ids"
         self.rejects = base + b"rejects"
@@ -48,8 +49,8 @@ class ShardKeys:
         self.staged_prefix = base + b"staged:"
 
     def opening(self, receipt: bytes) -> list[bytes]:
-        """The keys that lua/opening.lua takes."""
-        return [self.layout, self.stamps, self.leases, self.receipt_prefix + receipt]
+        """The keys that lua/stamps.lua and lua/opening.lua take."""
+        return [self.stamps, self.shared_logs, self.layout, self.leases, self.receipt_prefix + receipt]
 
 
 class Keyspace:

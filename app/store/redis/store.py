@@ -4,16 +4,16 @@ import asyncio
 import logging
 import time
 from collections.abc import Hashable, Sequence
+from itertools import starmap
 from typing import Any
 
+from msgspec import msgpack
 from redis.exceptions import NoPermissionError
 
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
 from app.store.base import (
-    ABSENT,
     REJECTS_KEPT,
     REVISION_BYTES,
-    STAMP_BYTES,
     Appends,
     Operation,
     Outcome,
@@ -120,7 +120,7 @@ class RedisStore(Store):
 
     async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
         if not self._is_open:
-            return dict.fromkeys(range(len(appends.names)), not_open())
+            return dict.fromkeys(range(appends.count), not_open())
         parts = list(split_appends(self._layout, appends))
         receipts = [self._receipts.take(shard) for shard, _, _ in parts]
         try:
@@ -146,42 +146,38 @@ class RedisStore(Store):
         return await self._census.count()
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
-        groups, calls = list(self._layout.by_shard(names, _HEADS_PER_CALL)), []
-        for shard, positions in groups:
-            keys, some = self._layout.keys[shard], [names[at].encode() for at in positions]
-            stored = [keys.stamps, *map(keys.head_prefix.__add__, some), *map(keys.log_prefix.__add__, some)]
-            calls.append(Call(shard, [b"%d" % len(stored), *stored, *some], scripts.HEADS))
-        heads = [ABSENT] * len(names)
-        for (_, positions), (stamps, values) in zip(groups, await self._fetch(*calls), strict=True):
-            for at, head in zip(positions, map(joined, values, stamps, values[len(stamps) :]), strict=True):
-                heads[at] = head
-        return heads
+        return list(starmap(joined, await self._of_each(scripts.HEADS, names, ("head_prefix", "log_prefix"))))
 
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
-        groups = list(self._layout.by_shard(names, _HEADS_PER_CALL))
-        stamps: dict[int, Any] = {}
-        calls = []
-        for shard, positions in groups:
-            keys = self._layout.keys[shard]
-            calls.append(Call(shard, [b"HMGET", keys.stamps, *[names[at].encode() for at in positions]]))
-        for (_, positions), found in zip(groups, await self._fetch(*calls), strict=True):
-            stamps.update(zip(positions, found, strict=True))
+        stamps = await self._of_each(scripts.REVISIONS, names)
         # A head of format 1 has no stamp.
-        if unstamped := [at for at, stamp in stamps.items() if stamp is None]:
-            stamps.update(zip(unstamped, await self.heads([names[at] for at in unstamped]), strict=True))
-        return [stamps[at][:REVISION_BYTES] for at in range(len(names))]
+        if unstamped := [at for at, stamp in enumerate(stamps) if stamp is None]:
+            for at, head in zip(unstamped, await self.heads([names[at] for at in unstamped]), strict=True):
+                stamps[at] = head
+        return [stamp[:REVISION_BYTES] for stamp in stamps]
 
-    async def logs(self, names: Sequence[str]) -> list[bytes]:
+    async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
+        return await self._of_each(scripts.LOGS, names, ("log_prefix",), starts or [0] * len(names))
+
+    async def _of_each(
+        self, script: scripts.Script, names: Sequence[str], prefixes: Sequence[str] = (), *columns: Sequence[Any]
+    ) -> list[Any]:
+        """A reading script's reply for each name. It gets their keys with these prefixes, and their cells."""
         groups, calls = list(self._layout.by_shard(names, _HEADS_PER_CALL)), []
         for shard, positions in groups:
-            keys, some = self._layout.keys[shard], [names[at].encode() for at in positions]
-            stored = [keys.stamps, *map(keys.log_prefix.__add__, some)]
-            calls.append(Call(shard, [b"%d" % len(stored), *stored, *some], scripts.HEADS))
-        logs = [b""] * len(names)
-        for (_, positions), (stamps, flushed) in zip(groups, await self._fetch(*calls), strict=True):
-            for at, stamp, log in zip(positions, stamps, flushed, strict=True):
-                logs[at] = (log or b"") + stamp[STAMP_BYTES:] if stamp else b""
-        return logs
+            of_shard, cells = (
+                self._layout.keys[shard],
+                [[column[at] for at in positions] for column in (names, *columns)],
+            )
+            keys = [of_shard.stamps, of_shard.shared_logs]
+            for prefix in prefixes:
+                keys += map(getattr(of_shard, prefix).__add__, map(str.encode, cells[0]))
+            calls.append(Call(shard, [b"%d" % len(keys), *keys, *map(msgpack.encode, cells)], script))
+        replies = [None] * len(names)
+        for (_, positions), found in zip(groups, await self._fetch(*calls), strict=True):
+            for at, reply in zip(positions, found, strict=True):
+                replies[at] = reply
+        return replies
 
     async def points(self, name: str) -> dict[int, bytes]:
         shard = self._layout.shard(name)
@@ -235,7 +231,7 @@ class RedisStore(Store):
         return list(rejects[:limit])
 
     def _use(self, layout: Keyspace) -> None:
-        self._layout = layout
+        self._layout, self.shares_logs = layout, layout.shards == 1
         self._calls = Calls(layout, self._options, self._receipts)
         self._census = Census(layout, self._router, self._options.max_estimators)
 

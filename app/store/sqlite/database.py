@@ -35,7 +35,11 @@ _VERSION_1 = (
     f"PRAGMA application_id = {APPLICATION_ID}",
 )
 _VERSION_2 = (
-    "CREATE TABLE IF NOT EXISTS logs (name TEXT NOT NULL PRIMARY KEY, stamp BLOB NOT NULL, log BLOB NOT NULL)",
+    """CREATE TABLE IF NOT EXISTS logs
+        (name TEXT NOT NULL PRIMARY KEY, stamp BLOB NOT NULL, shared BLOB, place INTEGER, log BLOB NOT NULL)""",
+    "CREATE INDEX IF NOT EXISTS logs_by_shared ON logs (shared) WHERE shared NOT NULL",
+    "CREATE TABLE IF NOT EXISTS blocks (number INTEGER PRIMARY KEY, key BLOB, stamp BLOB, width INTEGER, block BLOB)",
+    "CREATE INDEX IF NOT EXISTS blocks_by_key ON blocks (key)",
     "CREATE TABLE IF NOT EXISTS tags (tag BLOB, name TEXT, PRIMARY KEY (tag, name)) WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS staged (name TEXT, token TEXT, time REAL, PRIMARY KEY (name, token)) WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, writer TEXT, since REAL, until REAL) WITHOUT ROWID",

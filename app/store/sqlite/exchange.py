@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
@@ -15,45 +16,52 @@ from app.store.base import (
     Operation,
     Outcome,
     Seen,
+    SharedAppend,
     Stale,
     StoreOptions,
     Wait,
 )
 from app.store.rules import attachments_of, creates_estimator, is_counted, joined, store_is_full, too_many_ids
+from app.store.sqlite import shared_logs
 from app.store.sqlite.database import Database
 from app.store.sqlite.ids import Ids
 
 _WITH_LOGS = "FROM ({rows}) LEFT JOIN logs ON logs.name = column1"
-_STAMP = f"coalesce(stamp, (SELECT substr(head, 1, {STAMP_BYTES}) FROM heads WHERE name = column1), x'')"
-_HEADS = f"SELECT column1, (SELECT head FROM heads WHERE name = column1), stamp, log {_WITH_LOGS}"
+_LOG_STAMP = f"coalesce({shared_logs.NEWEST_STAMP.format(key='logs.shared')}, logs.stamp)"
+_STAMP = f"coalesce({_LOG_STAMP}, (SELECT substr(head, 1, {STAMP_BYTES}) FROM heads WHERE name = column1), x'')"
+_HEADS = f"SELECT column1, (SELECT head FROM heads WHERE name = column1), {_LOG_STAMP}, log, shared, place {_WITH_LOGS}"
 _STALE_HEADS = f"{_HEADS} WHERE coalesce(substr({_STAMP}, 1, {REVISION_BYTES}), x'') != column2"
 _STALE_STAMPS = f"SELECT column1 {_WITH_LOGS} WHERE {_STAMP} != column2"
 _APPEND = """
-    INSERT INTO logs SELECT column1, ?, column2 FROM ({rows}) WHERE true
+    INSERT INTO logs (name, stamp, log) SELECT column1, ?, column2 FROM ({rows}) WHERE true
     ON CONFLICT (name) DO UPDATE SET stamp = excluded.stamp, log = CAST(log || excluded.log AS BLOB)
 """
 
 
 def heads(database: Database, names: Sequence[str]) -> list[bytes]:
-    found = {name: joined(*stored) for name, *stored in database.run_on_rows(_HEADS, list(zip(names)))}
+    with database.transaction(write=False):
+        found = _joined_heads(database, database.run_on_rows(_HEADS, list(zip(names))))
     return [found[name] for name in names]
 
 
 def revisions(database: Database, names: Sequence[str]) -> list[bytes]:
-    return _of_each(database, f"substr({_STAMP}, 1, {REVISION_BYTES})", names)
+    return list(map(bytes.fromhex, _of_each(database, f"hex(substr({_STAMP}, 1, {REVISION_BYTES}))", names)))
 
 
 def logs(database: Database, names: Sequence[str]) -> list[bytes]:
-    return _of_each(database, "log", names)
+    with database.transaction(write=False):
+        found = _of_each(database, "json_array(hex(log), hex(shared), place)", names)
+        blocks = shared_logs.Blocks(database, map(bytes.fromhex, {key for _, key, _ in found}))
+    return [bytes.fromhex(log) + blocks.entries(bytes.fromhex(key), place) for log, key, place in found]
 
 
-def _of_each(database: Database, blob: str, names: Sequence[str]) -> list[bytes]:
+def _of_each(database: Database, expression: str, names: Sequence[str]) -> list[Any]:
     # One row of results, since fetching each would queue for the GIL.
-    statement = f"SELECT json_group_object(column1, hex({blob})) {_WITH_LOGS}"
-    found: dict[str, str] = {}
+    statement = f"SELECT json_group_object(column1, {expression}) {_WITH_LOGS}"
+    found: dict[str, Any] = {}
     for (text,) in database.run_on_rows(statement, list(zip(names))):
         found |= msgspec.json.decode(text)
-    return [bytes.fromhex(found[name]) for name in names]
+    return [found[name] for name in names]
 
 
 def check(database: Database, operations: Sequence[Operation], options: StoreOptions) -> list[Outcome]:
@@ -71,15 +79,23 @@ def commit(database: Database, operations: Sequence[Operation], options: StoreOp
         return _Commit(database, options, writer).run(operations)
 
 
-def append(database: Database, appends: Appends, options: StoreOptions, writer: str) -> set[str]:
-    """Returns the names that were not appended to."""
+def append(database: Database, appends: Appends, options: StoreOptions, writer: str) -> list[int]:
+    """Returns the positions that were not appended to."""
     with database.transaction(write=True):
         return _Commit(database, options, writer).append(appends)
 
 
 def _stale_heads(database: Database, operations: Sequence[Operation]) -> dict[str, bytes]:
     rows = database.run_on_rows(_STALE_HEADS, [(each.name, each.expected) for each in operations])
-    return {name: joined(*stored) for name, *stored in rows}
+    return _joined_heads(database, rows)
+
+
+def _joined_heads(database: Database, rows: list[Any]) -> dict[str, bytes]:
+    blocks = shared_logs.Blocks(database, [row[4] for row in rows])
+    return {
+        name: joined(head, stamp, (log or b"") + blocks.entries(key, place))
+        for name, head, stamp, log, key, place in rows
+    }
 
 
 def _stale(database: Database, ids: Ids, operation: Operation, head: bytes) -> Stale:
@@ -117,8 +133,11 @@ class _Commit:
     def run(self, operations: Sequence[Operation]) -> list[Outcome]:
         database, estimators_before = self._database, self._estimators
         stale = _stale_heads(database, operations)
+        written = [each.name for each in operations if each.head is not None and each.name not in stale]
+        shared = shared_logs.keys_of(database, written)
         outcomes = [self._carry_out(operation, stale.get(operation.name)) for operation in operations]
         database.run_on_rows("DELETE FROM logs WHERE name IN ({rows})", [row[:1] for row in self._heads])
+        shared_logs.unshare(database, shared)
         database.run_on_rows(
             "INSERT INTO heads {rows} ON CONFLICT (name) DO UPDATE SET head = excluded.head", self._heads
         )
@@ -134,10 +153,32 @@ class _Commit:
         self._ids.sweep()
         return outcomes
 
-    def append(self, appends: Appends) -> set[str]:
+    def append(self, appends: Appends) -> list[int]:
+        leased = {name for name in self._leases if self._must_wait(name, None)}
+        refused = self._append_to_each(appends, leased)
+        failures = [at for at, name in enumerate(appends.names) if name in refused] if refused else []
+        other_stamps, accepted = shared_logs.with_other_stamps(self._database, appends.shared), []
+        for at, each in enumerate(appends.shared, len(appends.names)):
+            is_free = not leased or leased.isdisjoint(each.names)
+            if is_free and (each.key not in other_stamps or (other_stamps[each.key] and self._share(each))):
+                accepted.append(each)
+            else:
+                failures.append(at)
+        shared_logs.add_blocks(self._database, accepted, appends.stamp)
+        return failures
+
+    def _share(self, append: SharedAppend) -> bool:
+        if self._database.run_on_rows(_STALE_STAMPS, [(name, append.expected) for name in append.names]):
+            return False
+        shared_logs.share(self._database, append)
+        return True
+
+    def _append_to_each(self, appends: Appends, leased: set[str]) -> set[str]:
+        """Returns the names that were refused."""
         database, names = self._database, appends.names
+        shared_logs.unshare(database, shared_logs.keys_of(database, names))
         stale = database.run_on_rows(_STALE_STAMPS, list(zip(names, appends.expected, strict=True)))
-        refused = {name for (name,) in stale} | {name for name in self._leases if self._must_wait(name, None)}
+        refused = {name for (name,) in stale} | leased
         if appends.ids:
             ids = {name: some for name, some in zip(names, appends.ids, strict=True) if name not in refused}
             refused |= self._ids.add_where_all_new(ids)

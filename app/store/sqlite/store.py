@@ -93,8 +93,8 @@ class SQLiteStore(Store):
         try:
             refused = await self._write(lambda db: exchange.append(db, appends, self._options, self._writer_id))
         except Unavailable as error:
-            return dict.fromkeys(range(len(appends.names)), error)
-        return {at: None for at, name in enumerate(appends.names) if name in refused} if refused else {}
+            return dict.fromkeys(range(appends.count), error)
+        return dict.fromkeys(refused)
 
     async def names(self, prefix: str, after: str, limit: int, tag: bytes | None = None) -> list[str]:
         among = "heads WHERE name NOT GLOB ?" if tag is None else "tags WHERE tag = ?"
@@ -112,8 +112,9 @@ class SQLiteStore(Store):
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         return await self._read(lambda db: exchange.revisions(db, names))
 
-    async def logs(self, names: Sequence[str]) -> list[bytes]:
-        return await self._read(lambda db: exchange.logs(db, names))
+    async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
+        logs = await self._read(lambda db: exchange.logs(db, names))
+        return [log[start:] for log, start in zip(logs, starts, strict=True)] if starts else logs
 
     async def points(self, name: str) -> dict[int, bytes]:
         return dict(await self._read(lambda db: db.run("SELECT key, point FROM points WHERE name = ?", name)))

@@ -5,7 +5,7 @@ end
 local room = plan.room > 0 and math.min(plan.room, plan.max_estimators - redis.call('ZCARD', names_key)) or 0
 
 local function failure_of(i, extra)
-  if any_leases and must_wait(i, extra.lease) then return {i, 'wait'} end
+  if any_leases and must_wait(names[i], extra.lease) then return {i, 'wait'} end
   if is_stale(i) then
     if extra.lease then reserve(i, extra.lease) end
     return {i, 'stale'}
@@ -24,6 +24,7 @@ end
 
 local function commit()
   local failures, heads, new_stamps, logs, none = {}, {}, {}, {}, {}
+  local leaving, replaced = {}, {}
   for i = 1, count do
     local extra, name, head = extras[i] or none, names[i], ARGV[NEW_HEAD + i]
     local failure = failure_of(i, extra)
@@ -35,7 +36,7 @@ local function commit()
     else
       if extra.points_key then attach(i, extra) end
       if any_leases then redis.call('HDEL', leases_key, name) end
-      logs[#logs + 1] = KEYS[LOG_KEY + i]
+      logs[#logs + 1], leaving[i], replaced[name] = KEYS[LOG_KEY + i], members[i], true
       if head == '' then
         redis.call('UNLINK', KEYS[HEAD_KEY + i])
         redis.call('HDEL', stamps_key, name)
@@ -48,6 +49,7 @@ local function commit()
       end
     end
   end
+  unshare(leaving, replaced)
   if #logs > 0 then redis.call('UNLINK', unpack(logs)) end
   if #heads > 0 then
     redis.call('MSET', unpack(heads))

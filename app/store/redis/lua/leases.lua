@@ -1,7 +1,7 @@
 local any_leases = redis.call('EXISTS', leases_key) == 1
 
-local function must_wait(i, lease)
-  local held = redis.call('HGET', leases_key, names[i])
+local function must_wait(name, lease)
+  local held = redis.call('HGET', leases_key, name)
   if not held then return false end
   local writer, since, ends = cmsgpack.unpack(held)
   return writer ~= plan.writer and ends > now and not (lease and lease.since < since)

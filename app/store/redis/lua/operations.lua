@@ -1,8 +1,8 @@
 -- What the scripts that carry out operations share.
--- KEYS: eight of the shard, the heads, the logs, the parts, then those that extras point to.
+-- KEYS: nine of the shard, the heads, the logs, the parts, then those that extras point to.
 -- ARGV: the opening's, the expected revisions, the new heads if any, then the spans that extras point to.
-local names_key, expiry_key, tags_key, large_ids_key = unpack(KEYS, 5, 8)
-local HEAD_KEY, LOG_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 8, 8 + count, 8 + 2 * count, 2, 2 + count
+local names_key, expiry_key, tags_key, large_ids_key = unpack(KEYS, 6, 9)
+local HEAD_KEY, LOG_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 9, 9 + count, 9 + 2 * count, 2, 2 + count
 local UNPACK_LIMIT = 1000
 
 local extras = {}
@@ -22,7 +22,8 @@ end
 -- The head, its stamp and its log, the ids seen, then the keys and values of the parts that the caller lacks.
 local function stale(i, seen)
   local stored = redis.call('MGET', KEYS[HEAD_KEY + i], KEYS[LOG_KEY + i])
-  local reply, held, key = {i, 'stale', stored[1], stamps[i], stored[2], seen or {}}, {}, KEYS[PARTS_KEY + i]
+  local stamp = members[i] and unshared(members[i]) or stamps[i]
+  local reply, held, key = {i, 'stale', stored[1], stamp, stored[2], seen or {}}, {}, KEYS[PARTS_KEY + i]
   local span = extras[i] and extras[i].held_parts
   if span then
     local lengths, joined, at = ARGV[span[1]], ARGV[span[2]], 1

@@ -1,0 +1,62 @@
+-- Opens every script that reads stamps. KEYS start with the stamps and the shared logs, and ARGV with the names.
+--
+-- A name that is a member of a shared log has no stamp of its own. docs/stores.md describes the fields of both hashes.
+local stamps_key, shared_key = KEYS[1], KEYS[2]
+local REVISION_BYTES, STAMP_BYTES, LOG_KEY_BYTES = 8, 17, 16
+local HEADER = '<c17I4I4I4'
+local call, sub = redis.call, string.sub
+local shared_logs = {}
+
+-- False if there is none.
+local function shared_log(key)
+  if shared_logs[key] == nil then
+    local header = call('HGET', shared_key, 'header:' .. key)
+    local log = header and {key = key, blocks = {}}
+    if log then log.stamp, log.size, log.length, log.bytes = struct.unpack(HEADER, header) end
+    shared_logs[key] = log
+  end
+  return shared_logs[key]
+end
+
+local function block_field(log, number) return 'block:' .. log.key .. struct.pack('<I4', number) end
+
+-- False if the name shares no log.
+local function membership(name)
+  local field = call('HGET', shared_key, 'member:' .. name)
+  return field and {
+    log = shared_log(sub(field, 1, LOG_KEY_BYTES)),
+    place = string.byte(field, LOG_KEY_BYTES + 1),
+    waiting = sub(field, LOG_KEY_BYTES + 2),
+  }
+end
+
+-- Each name's stamp, and by position the memberships of those that share a log.
+local function read_stamps(names)
+  local stamps, members = #names > 0 and call('HMGET', stamps_key, unpack(names)) or {}, {}
+  for i = 1, #names do
+    local member = not stamps[i] and membership(names[i])
+    if member then stamps[i], members[i] = member.log.stamp, member end
+  end
+  return stamps, members
+end
+
+local pieces = {}
+
+-- The last `bytes` of a member's entries in its shared log.
+local function last_entries(member, bytes)
+  local log, place, lacking = member.log, member.place, bytes
+  local blocks, size, number = log.blocks, log.size, log.length
+  while lacking > 0 and number > 0 do
+    local block = blocks[number] or call('HGET', shared_key, block_field(log, number))
+    local width = #block / size
+    blocks[number], pieces[number] = block, sub(block, (place - 1) * width + 1, place * width)
+    number, lacking = number - 1, lacking - width
+  end
+  return sub(table.concat(pieces, '', number + 1, log.length), -bytes)
+end
+
+-- A member's stamp with all its entries behind it, as if it shared nothing.
+local function unshared(member) return member.log.stamp .. member.waiting .. last_entries(member, member.log.bytes) end
+
+local names = cmsgpack.unpack(ARGV[1])
+local stamps, members = read_stamps(names)

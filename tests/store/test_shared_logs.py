@@ -1,0 +1,78 @@
+"""Shared logs change nothing that a caller can see, which a plain dictionary of heads stands for here."""
+
+import os
+from random import Random
+
+import pytest
+
+from app.store.base import SHARED_KEY_BYTES, STAMP_BYTES, Appends, Lease, SharedAppend, Stale
+from tests.store.support import check, delete, one, put, run, write
+from tests.store.test_contract import another, store, url
+
+__all__ = ["another", "store", "url"]
+
+pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("url", ["sqlite", "redis", "valkey"], indirect=True)]
+
+NAMES = [f"n{number}" for number in range(12)]
+GROUPS = [NAMES[:4], NAMES[4:8], NAMES[8:], NAMES[2:6], NAMES[:3]]
+
+
+def shared(names, expected, entries):
+    return SharedAppend(",".join(names).encode().ljust(SHARED_KEY_BYTES)[:SHARED_KEY_BYTES], names, expected, entries)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_any_mix_of_writes_reads_back_as_it_was_written(store, seed):
+    rng, heads, lengths, shared_appends = Random(seed), {}, {}, 0
+
+    async def replace(name):
+        heads[name] = await put(store, name, heads.get(name, b""), body=rng.randbytes(20))
+        lengths[name] = len(heads[name])
+
+    for name in NAMES:
+        await replace(name)
+    for _ in range(150):
+        stamp, chosen, taken = os.urandom(STAMP_BYTES), [], set()
+        for group in rng.sample(GROUPS, 2) if rng.random() < 0.2 else GROUPS[:3]:
+            if taken.isdisjoint(group) and rng.random() < 0.8:
+                taken.update(group)
+                width = rng.choice([1, 3])
+                chosen.append((group, heads[group[0]][:STAMP_BYTES], [rng.randbytes(width) for _ in group]))
+        alone = [name for name in NAMES if name not in taken] if rng.random() < 0.5 else []
+        wrong = rng.random() < 0.1
+        appends = Appends(stamp, alone, [heads[name][:STAMP_BYTES] for name in alone], [b"\0"] * len(alone))
+        appends.shared = [shared(group, stamp if wrong else at, b"".join(entries)) for group, at, entries in chosen]
+        added, refused = dict.fromkeys(alone, b"\0"), {}
+        for position, (group, at, entries) in enumerate(chosen, len(alone)):
+            if not wrong and all(heads[name].startswith(at) for name in group):
+                added |= zip(group, entries, strict=True)
+                shared_appends += 1
+            else:
+                refused[position] = None
+        assert await store.append(appends) == refused
+        heads |= {name: stamp + heads[name][STAMP_BYTES:] + entry for name, entry in added.items()}
+
+        name = rng.choice(NAMES)
+        if rng.random() < 0.1:
+            assert await one(store, delete(name, heads.pop(name))) is None
+            await replace(name)
+        elif rng.random() < 0.1:
+            await replace(name)
+        assert await store.heads(NAMES) == [heads[name] for name in NAMES]
+        assert await store.revisions(NAMES) == [heads[name][:8] for name in NAMES]
+        starts = [rng.randrange(30) for _ in NAMES]
+        logs = [heads[name][lengths[name] + start :] for name, start in zip(NAMES, starts, strict=True)]
+        assert await store.logs(NAMES, starts) == logs
+        assert await run(store, check(name, b"another")) == [Stale(heads[name])]
+        assert await run(store, check(name, heads[name])) == [None]
+    assert shared_appends > 50
+
+
+async def test_a_shared_append_respects_a_lease(store, another):
+    heads = [await put(store, name, body=os.urandom(20)) for name in "ab"]
+    first = Appends(os.urandom(STAMP_BYTES), ["a", "b"], [head[:STAMP_BYTES] for head in heads], [b"1", b"2"])
+    second = Appends(os.urandom(STAMP_BYTES), shared=[shared(["a", "b"], first.stamp, b"34")])
+    assert [await store.append(each) for each in (first, second)] == [{}, {}]
+    assert isinstance(await one(await another(), write("b", lease=Lease(1.0, 600.0))), Stale)
+    assert await store.append(Appends(first.stamp, shared=[shared(["a", "b"], second.stamp, b"56")])) == {0: None}
+    assert await store.logs(["a", "b"], [0, 0]) == [b"13", b"24"]
