@@ -16,7 +16,6 @@ from bayesd.client.calls.operations import OperationCalls
 from bayesd.client.calls.questions import QuestionCalls
 from bayesd.client.calls.series import SeriesCalls
 from bayesd.client.connection import Connection
-from bayesd.client.http.asyncio_backend import AsyncioBackend
 from bayesd.client.http.blocking_backend import BlockingBackend
 from bayesd.client.http.endpoint import Endpoint
 from bayesd.client.writer import Writer
@@ -97,6 +96,9 @@ class AsyncClient(_AllCalls):
         verify: ssl.SSLContext | bool = True,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
+        # Importing asyncio would slow the start of every program that only blocks.
+        from bayesd.client.http.asyncio_backend import AsyncioBackend
+
         super().__init__(Connection(Endpoint(AsyncioBackend(), url, token, timeout, verify, transport), retry_seconds))
 
     async def aclose(self) -> None:

@@ -14,6 +14,7 @@ from bayesd.client.encoding import by_name, is_frame, plain
 
 Columns = str | Sequence[str]
 """The name of a column, or of several."""
+_CELLS = (float, int, str, bytes)
 
 
 class SlicedRows(NamedTuple):
@@ -28,8 +29,10 @@ def table_of_fields(values: Any, fields: Mapping[str, Any], *, may_use_arrow: bo
     """One value with its fields, or many with a column or a constant for each field."""
     fields = {field: cells for field, cells in fields.items() if cells is not None}
     if not _is_column(values):
-        row = {"value": values} | {field: by_name(cell) for field, cell in fields.items()}
-        return SlicedRows(1, lambda _: json.encode([plain(row)]))
+        row = {"value": plain(values)}
+        for field, cell in fields.items():
+            row[field] = plain(by_name(cell))
+        return SlicedRows(1, lambda _: json.encode([row]))
     columns = {"values": _sliceable(values)}
     length = len(columns["values"])
     if "event_id" in fields and not _is_column(fields["event_id"]) and length > 1:
@@ -80,8 +83,9 @@ def as_option(columns: Columns) -> str:
 
 
 def _is_column(thing: Any) -> bool:
-    is_iterable = isinstance(thing, Iterable) and not isinstance(thing, str | bytes | Mapping)
-    return is_iterable and getattr(thing, "ndim", 1) > 0
+    if isinstance(thing, _CELLS):
+        return False
+    return isinstance(thing, Iterable) and not isinstance(thing, Mapping) and getattr(thing, "ndim", 1) > 0
 
 
 def _sliceable(cells: Any) -> Any:

@@ -1,6 +1,7 @@
 """What the calls share: the connection, and how estimators are named and sought."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias, TypedDict
 from urllib.parse import quote
 
@@ -34,6 +35,7 @@ def _segment(name: str) -> str:
     return quote(name, safe="", errors="surrogatepass")
 
 
+@lru_cache(4096)
 def estimator_path(name: str, action: str = "") -> str:
     return f"/v1/estimators/{_segment(name)}{action}"
 
