@@ -14,7 +14,9 @@ from app.errors import BadInput as Unreadable
 from app.errors import ServiceError
 from app.ingest import Format, read_stream
 from app.ingest.limits import MAX_BAD_ROWS
+from app.ingest.naming import as_name_part, build_name
 from app.ingest.stream import BLOCK_BYTES
+from app.ingest.table import head, take_cells
 from bayesd.client import BadInput, Client, Refused, TooLarge
 from bayesd.client.counts import add_counts, no_counts
 from bayesd.client.replies import Counts, Rejected
@@ -28,6 +30,7 @@ from bayesd.targets import Target, brief
 from estimators.inputs.rows import Indices
 
 _QUOTED_LENGTH = 80
+_REPORTED_AT_ONCE = 20
 # A request costs a commit for each estimator in it, so a pattern's chunks of a file hold more rows.
 _PATTERN_CHUNK_ROWS = 300_000
 
@@ -37,6 +40,7 @@ class Feed:
         self._client, self._target, self._skip_bad = client, target, skip_bad
         self.is_dry_run = dry_run
         self._chunker = Chunker(target)
+        self._label: str | None = None
         self.place = Place(target)
         self.counts = no_counts()
         self.rows_done = 0
@@ -51,7 +55,7 @@ class Feed:
         on_progress: Callable[[int], None],
     ) -> None:
         """Feeds a file, or standard input if `path` is None. `on_progress` gets the number of rows done."""
-        options = self._target.options
+        options, self._label = self._target.options, source or (os.fsencode(path.name).decode(errors="replace") if path else None)
         form = form or format_of(path.name if path else "", file, options)
         with ExitStack() as stack:
             stack.callback(lambda: self._note(list(self._chunker.notes)))
@@ -128,6 +132,7 @@ class Feed:
             else:
                 counts = _renumbered(counts, some)
             add_counts(total, counts, 0)
+        self._report(chunk, unread)
         add_counts(total, no_counts() | {"rejected": [chunk.rejected[row] | {"row": row} for row in unread]}, 0)
         total["rejected"].sort(key=lambda bad: bad["row"])
         add_counts(self.counts, total, chunk.first_row)
@@ -137,9 +142,29 @@ class Feed:
     def _stop(self, chunk: Chunk, start: int, bad: Rejected, status: int | None) -> None:
         """Sends the rows before a bad one, and raises its error."""
         self._send(chunk, start, bad["row"])  # This may meet an earlier bad row: some sorts are found before others.
+        if bad["row"] in chunk.rejected:
+            self._report(chunk, [bad["row"]])
         line, row = chunk.quote(bad["row"]), chunk.first_row + bad["row"]
         quoted = "" if bad["field"] == "row" else f" ({line[:_QUOTED_LENGTH]}{'…' * (len(line) > _QUOTED_LENGTH)})"
         raise BadInput(f"row {row + 1:,}{quoted}, {bad['field']}: {bad['reason']}", status, [bad | {"row": row}])
+
+    def _report(self, chunk: Chunk, unread: list[int]) -> None:
+        """Puts rows that were never sent among the service's rejects, as many as it keeps of one request."""
+        rows = unread[:_REPORTED_AT_ONCE]
+        faults = [(chunk.first_row + row + 1, chunk.rejected[row]) for row in rows]
+        reasons = [f"row {number:,}, {bad['field']}: {bad['reason']}" for number, bad in faults]
+        self._client.report_rejects(reasons, self._label, [self._estimator_of(chunk, row) for row in rows])
+
+    def _estimator_of(self, chunk: Chunk, row: int) -> str | None:
+        if not self._target.is_pattern:
+            return self._target.text
+        if chunk.rejected[row]["field"] == "row":
+            return None  # Its cells could not be told apart.
+        mapping = self._target.options.mapping
+        cells = (head(take_cells(chunk.columns[column], np.array([row])), 1)[0] for column in mapping.name_columns)
+        with suppress(Unreadable):
+            return build_name(tuple(map(as_name_part, cells)), mapping.pattern)[0]
+        return None
 
     def _halve(self, chunk: Chunk, start: int, end: int, refusal: Refused) -> None:
         may_hold_too_many_bad_rows = isinstance(refusal, BadInput) and end - start > MAX_BAD_ROWS

@@ -125,6 +125,14 @@ def test_the_earliest_bad_row_is_the_one_that_stops_it(bayesd, client, prefix):
     assert "Rejected row 3, value" in skipping.stderr and "Rejected row 5, row" in skipping.stderr
 
 
+@pytest.mark.parametrize("skips", [True, False])
+def test_rows_that_are_never_sent_reach_the_rejects(bayesd, client, prefix, skips):
+    Path(file := f"{prefix}.csv").write_text("room,at,value\na,2024-01-01,1\nb c,soon,2\nragged\na,2024-01-02,3\n")
+    bayesd("feed", prefix + ".{room}", file, "--time", "at", *["--skip-bad"] * skips, code=4 if skips else 1)
+    logged = sorted((each["reason"][:10], each["name"]) for each in client.rejects() if each["source"] == file)
+    assert logged == [("row 2, tim", f"{prefix}.b c"), ("row 3, row", None)][: 1 + skips]
+
+
 def test_a_line_of_several_rows_is_counted_up_to_its_bad_one(bayesd, client, mean):
     Path("a.jsonl").write_text('{"m": [{"value": 1}, {"value": 2}]}\n{"m": [{"value": 3}, {"value": "warm"}]}\n')
     assert "Rows 1 to 3 are in" in bayesd("feed", mean, "a.jsonl", "--rows", "m", code=1).stderr
