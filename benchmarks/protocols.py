@@ -1,6 +1,7 @@
 """A scrape in each agent's protocol, against the same rows as JSON and against Prometheus's own receiver.
 
-BENCHMARK_ONLY picks the works whose titles hold some text, and BENCHMARK_SERIES sets the size of a scrape.
+BENCHMARK_ONLY picks the works whose titles hold some text, and BENCHMARK_SERIES sets the size of a scrape,
+in multiples of 100.
 """
 
 import http.client
@@ -74,8 +75,8 @@ class Sender:
 class Statsd(Sender):
     """Nothing answers a datagram, so it sends slowly enough to lose none, and only the rate by CPU time tells."""
 
-    def __init__(self, metric, sort="g"):
-        lines = [f"{metric}:{_MARK}|{sort}|#{_joined(labels, ':', ',')}" for labels in _LABELS]
+    def __init__(self, metric, sort="g", labels=_LABELS):
+        lines = [f"{metric}:{_MARK}|{sort}|#{_joined(each, ':', ',')}" for each in labels]
         super().__init__("", "\n".join(lines).encode())
 
     def prepare(self, scrapes):
@@ -158,6 +159,16 @@ def _histograms_rate(service, series=200):
     return 4 * series / (_cpu_seconds(service) - spent)
 
 
+def _timers_rates(service, timers=50):
+    """Rows a second of CPU time into a few busy timers: as JSON, and from statsd into automatic estimators."""
+    template = {"match": "posted.*", "kind": "quantiles", "window": {"seconds": 300}}
+    service.http.put("/v1/templates/posted", json=template).raise_for_status()
+    labels = _LABELS[:timers] * (SERIES // timers)
+    rows = [{"name": f"posted.ms;{_joined(each, '=', ';')}", "value": _MARK} for each in labels]
+    posted = Sender("/v1/observations", json.dumps(rows).encode())
+    return [_rates(service, sender)[1] for sender in (posted, Statsd("timed.ms", "ms", labels))]
+
+
 def _wait_for_compiled_code(service):
     """Until then, a `time_series` runs as plain Python."""
     service.http.put("/v1/estimators/warm", json={"kind": "time_series"}).raise_for_status()
@@ -197,6 +208,8 @@ def run():
         for title in MODELS:
             if any(wanted in f"{title}: {protocol}" for protocol in PROTOCOLS):
                 _measure(service, title, wanted)
-        rows = [["16 buckets, into `quantiles`", _histograms_rate(service)]]
-        print_table("OTLP histograms", ["200 series", "Points a second of CPU"], rows)
+        posted, timed = _timers_rates(service)
+        rows = [["Timings of 50 timers, as JSON", posted, 1], ["The same from statsd", timed, timed / posted]]
+        rows.append(["OTLP histograms of 16 buckets", _histograms_rate(service), None])
+        print_table("Into `quantiles` over five minutes", ["Work", "A second of CPU", "Ratio"], rows)
         assert not service.http.get("/v1/dropped").json()["items"]

@@ -12,6 +12,7 @@ from tests.protocols.support import dropped, events_and_seconds, summaries, summ
 from tests.servers import Bayesd, wait_until
 from tests.servers.prometheus import Prometheus
 from tests.servers.server import HOST, Disposable
+from tests.support import ok
 
 
 class NodeExporter(Disposable):
@@ -62,4 +63,7 @@ def test_every_scrape_counts_once_through_a_crash():
         assert events_and_seconds(service, f"{scrapes};code=200;{labels}")[0] == rise
         idle = found[f"node_cpu_seconds_total;cpu=0;{labels};mode=idle"]
         assert idle["n"] == loads - 1 and 0 <= idle["last"]["value"] < 2 and idle["tags"]["mode"] == "idle"
+        for name in (f"node_load1;{labels}", idle["name"]):
+            (ahead,) = ok(service.http.get(f"/v1/estimators/{name}/forecast", params={"horizon": 1, "step": 1}))
+            assert ahead["lower"] <= ahead["value"] <= ahead["upper"]
         assert "Traceback" not in service.log
