@@ -20,6 +20,8 @@ FILES = {
     "other table below": f"{HEAD}{A}{B}\nHumidity\ndate,percent\n2024-05-01,50\n2024-05-02,51\n",
     "other table with no gap": f"{HEAD}{A}{B}time,hum\n2024-05-05,50\n",
     "other table that starts again": f"{HEAD}{A}{B}date,hum\n2024-05-01,50\n",
+    "other table that runs on": f"{HEAD}{A}{B}Date,hum\n2024-05-05,50\n",
+    "other table of numbered things": f"{HEAD}{A}{B}sensor_id,height\n7,50\n",
     "wider table below": f"{HEAD}{A}{B}id,lat,lon\n1,50,8\n",
     "table of words below": f"{HEAD}{A}{B}\nsetting,choice\nmode,fast\nunit,kelvin\n",
     "statistics below": f"{HEAD}{A}{B},\nstatistic,value\nlow,20\nhigh,26\n",
@@ -68,7 +70,13 @@ def test_a_bad_row_is_no_header(line):
     body = read(f"{HEAD}{A}{line}\n{B}", CSV)
     found = values(body)
     assert [cell for cell in found if type(cell) is float] == [20, 22, 24, 26]
-    assert len(found) + len(body.rejected) == 5 and not body.notes
+    assert len(found) + len(body.rejected) == 5
+    assert ["if it heads another table" in note for note in body.notes] == [True] * line.startswith("ERROR")
+
+
+def test_a_second_table_of_named_rows_is_skipped():
+    body = read("room,value\nhall,20\nroof,22\nsite,hum\nhall,50\nroof,51\n", CSV)
+    assert values(body) == [20, 22] and "line 4" in body.notes[0]
 
 
 @pytest.mark.parametrize("text", ["k,value\na,1\n\nb,warm\n\nc,2\n", "k,value\na,1\n\na,warm\nc,2\n"])

@@ -29,6 +29,11 @@ _is_unit = re.compile(
 ).fullmatch
 _BYTE_ORDER_MARK = re.compile("\ufeff(?<![^\r\n]\ufeff)")
 """At the start of a line, where files were joined."""
+_is_key_heading = re.compile(
+    r"(date[ _/]?)?time(stamp)?|date|datum|zeit|ts|hour|day|week|month|year"
+    r"|(\w+[ _])?id|name|sensor|device|host|site|station|room|location",
+    re.IGNORECASE,
+).fullmatch
 _has_blank_line = re.compile(rb"\n\r?\n[^\r\n]|\r\r[^\r\n]").search
 
 
@@ -123,6 +128,8 @@ class CsvReader:
         words = odd[key].unique()
         if len(words) < 20 and not any(map(is_word, words.to_pylist())):
             return True
+        if section.numeric and any(map(_is_key_heading, odd[0].unique().slice(0, _MOST_TITLE_ROWS).to_pylist())):
+            return False
         return len(section.numeric) < 2 and not _has_blank_line(data)
 
     def _read_rows(self, rows: Iterable[tuple[int, list[str]]]) -> None:
@@ -254,6 +261,8 @@ class CsvReader:
                 names = show(self._section.delimiter.join(cells))
                 self._note(f"the table at line {line} ({names}) lacks the columns that are read, and was skipped")
                 return
+            if len(self._section.numeric) > 1 and len(set(cells)) == len(row) and all(map(is_word, cells)):
+                self._note(f"line {line} was taken for a bad row: if it heads another table, put a blank line above it")
 
     def _are_units(self, cells: list[str]) -> bool:
         section, mapping = self._section, self._options.mapping
@@ -282,7 +291,8 @@ class CsvReader:
         if not section.numeric:
             return is_set_apart and (shares_a_name or has_number(row))
         starts_again = 0 in section.numeric and len(section.sample) > 1 and row[0] == section.sample[0][0]
-        return is_set_apart or shares_a_name or starts_again or (0 in section.numeric and is_word(row[0]))
+        is_headed = bool(_is_key_heading(cells[0].strip()))
+        return is_set_apart or shares_a_name or starts_again or is_headed or (0 in section.numeric and is_word(row[0]))
 
     def _end_waiting(self) -> None:
         """At the end of the file, lone words under dated rows or a blank line are a footnote."""
