@@ -55,14 +55,14 @@ class Feed:
         on_progress: Callable[[int], None],
     ) -> None:
         """Feeds a file, or standard input if `path` is None. `on_progress` gets the number of rows done."""
-        options, self._label = self._target.options, source or (os.fsencode(path.name).decode(errors="replace") if path else None)
+        options, self._label = self._target.options, source or (_as_text(path.name) if path else None)
         form = form or format_of(path.name if path else "", file, options)
         with ExitStack() as stack:
             stack.callback(lambda: self._note(list(self._chunker.notes)))
             if source is not None:
                 self.place = PlaceInSource(self._target, source)
             if path and path.is_file():
-                self._find_place(stack, file, form, os.fsencode(path.resolve()).decode(errors="replace"), source)
+                self._find_place(stack, file, form, _as_text(path.resolve()), source)
             chunks = self._chunker.chunks(read_stream(file, form, options, BLOCK_BYTES))
             if file.seekable():
                 # A pipe may stay silent, and a thread that waits on it could not be stopped.
@@ -175,6 +175,11 @@ class Feed:
 
     def _note(self, notes: list[str]) -> None:
         add_counts(self.counts, no_counts() | {"notes": notes}, 0)
+
+
+def _as_text(path: Path | str) -> str:
+    """A file's name need not be valid UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _renumbered(counts: Counts, rows: Indices) -> Counts:
