@@ -77,6 +77,10 @@ def _check_counters(record: Record, transaction: Transaction) -> None:
     offsets = [offset for _, offset in record.ledger.sources.items()] if record.ledger else []
     if not (all(0 <= count <= _MOST_COUNTED for count in counters) and all(offset >= 0 for offset in offsets)):
         raise ValueError("a count in `service` is out of range")
+    if record.state.weight and not record.state.n:
+        raise ValueError("it has weight but no rows")
+    if (times := record.times) and not (times.recent and times.recent == sorted(times.recent)):
+        raise ValueError("the `times` in `service` are missing or out of order")
 
 
 def _check_points(model: Model, points: Iterable[bytes]) -> None:

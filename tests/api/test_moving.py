@@ -118,7 +118,7 @@ def test_dump_and_restore_never_overwrite_unasked(tmp_path):
         changed.feed([2])
 
         *lines, _ = gzip.decompress(dumped.read_bytes()).splitlines(keepends=True)
-        assert json.loads(lines[0])["format"] == 1
+        assert json.loads(lines[0])["format"] == 2
         assert b"cut short" in bayesd("restore", "-", *store, "--if-exists", "skip", stdin=b"".join(lines)).stderr
         assert b"already has estimator 'b'" in bayesd("restore", dumped, *store).stderr
         refused(service.http.get(gone.url), 404)
@@ -186,6 +186,17 @@ def test_an_unfit_dump_is_refused_before_anything_is_overwritten(tmp_path):
             outcome = bayesd("restore", "-", "--store", service.store, "--if-exists", "overwrite", stdin=text)
             assert (outcome.returncode, first.n) == (1, 2)
             assert cause in outcome.stderr.decode()
+
+
+def test_a_state_that_no_log_could_follow_is_refused(service):
+    state = Remote(service, "mean").feed([1, 2]).get("/state")
+    edits = [
+        {"state": [*state["state"][:2], 0, *state["state"][3:]]},
+        *({"service": state["service"] | {"times": [recent, []]}} for recent in ([], [2, 1])),
+    ]
+    for edited in (state | edit for edit in edits):
+        reply = service.http.put(f"{Remote(service).url}/state", json=edited | {"checksum": _checksum(edited)})
+        assert "no estimator could" in refused(reply)
 
 
 def point(clock, state):
