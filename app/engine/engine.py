@@ -103,13 +103,18 @@ class Engine:
             record = later
         return record, {}
 
-    async def change_each(self, jobs: Mapping[str, Callable[[Transaction], Result]]) -> dict[str, Result | Exception]:
-        """Each estimator commits on its own. Failures are returned, not raised."""
-        return await self._gather(jobs)
+    async def change_each(
+        self, jobs: Mapping[str, Callable[[Transaction], Result]], *, admitted: bool = False
+    ) -> dict[str, Result | Exception]:
+        """Each estimator commits on its own. Failures are returned, not raised.
 
-    async def read_each(self, names: Sequence[str]) -> dict[str, Record]:
+        A request that has begun to count is `admitted`: overload must not turn it away, or it would be sent again.
+        """
+        return await self._gather(jobs, admitted)
+
+    async def read_each(self, names: Sequence[str], *, admitted: bool = False) -> dict[str, Record]:
         """Reads several estimators, in the order given. Names that do not exist are left out."""
-        outcomes = await self._gather(dict.fromkeys(names))
+        outcomes = await self._gather(dict.fromkeys(names), admitted)
         for outcome in outcomes.values():
             if isinstance(outcome, Exception) and not isinstance(outcome, NotFound):
                 raise outcome
@@ -131,11 +136,12 @@ class Engine:
             await asyncio.sleep(0.01)
         self.threads.close()
 
-    async def _gather(self, jobs: Mapping[str, Callable[[Transaction], Any] | None]) -> dict[str, Any]:
+    async def _gather(self, jobs: Mapping[str, Callable[[Transaction], Any] | None], admitted: bool) -> dict[str, Any]:
         """They join a few at a time, so that other requests get in between."""
         access.require_all(jobs)
-        # Questions leave room for writes.
-        self.admit(0.5 if is_question.get() else 1.0)
+        if not admitted:
+            # Questions leave room for writes.
+            self.admit(0.5 if is_question.get() else 1.0)
         gathering, names = _Gathering(), list(jobs)
         for start in range(0, len(names), _NAMES_PER_STEP):
             some = names[start : start + _NAMES_PER_STEP]

@@ -171,7 +171,7 @@ async def scrape(
             raise scraped.error
         # The rows have counted, whatever becomes of this.
         with suppress(Unavailable):
-            await engine.change_each(dict.fromkeys(scraped.full, Transaction.checkpoint))
+            await engine.change_each(dict.fromkeys(scraped.full, Transaction.checkpoint), admitted=True)
     return scraped
 
 
@@ -200,7 +200,7 @@ async def _load(engine: Engine, names: Sequence[str], *, afresh: bool) -> set[st
     """Finds the names' cursors. Returns those that do not exist."""
     absent, paged = await engine.appender.load(names, afresh=afresh)
     if paged:
-        await engine.read_each(paged)
+        await engine.read_each(paged, admitted=True)
         await engine.appender.load(paged, afresh=False)
     return absent
 

@@ -119,10 +119,10 @@ async def _observe_many(engine: Engine, templates: Templates, body: Body, option
         blueprint = matched[name].blueprint(body.tags.get(name)) if name in matched else None
         return _job(batches[name], options, blueprint)
 
-    outcomes |= await engine.change_each({name: job(name) for name in allowed})
+    outcomes |= await engine.change_each({name: job(name) for name in allowed}, admitted=bool(scraped.appended))
     if unknown := [name for name in allowed if isinstance(outcomes[name], NotFound) and name not in scraped.absent]:
         matched = await templates.matching(unknown)
-        outcomes |= await engine.change_each({name: job(name) for name in matched})
+        outcomes |= await engine.change_each({name: job(name) for name in matched}, admitted=True)
     return _total(Counted(scraped.accepted, unused=tuple(scraped.unused)), outcomes, batches, options)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.faults.conftest import PATIENT
 from tests.faults.load import stream_of_ones
-from tests.faults.race import KEYLESS, RETRIED, Race, label_counts, patiently
+from tests.faults.race import Race, label_counts, patiently
 from tests.servers import Bayesd, RedisServer, two_services, wait_until
 from tests.support import Remote, ok, refused
 
@@ -91,7 +91,7 @@ def test_a_long_queue_learns_of_a_silent_store_all_at_once(own_redis):
 
 def test_overload_gives_503_and_counts_exactly_what_it_acknowledges(own_redis):
     with Bayesd(own_redis.url, max_waiting=3, **PATIENT) as service:
-        with Race([service], KEYLESS + RETRIED) as race:
+        with Race([service]) as race:
             race.advance(10)
         assert race.statuses[503]
         assert race.verify()["stored"] == len(race.rows("acknowledged"))
