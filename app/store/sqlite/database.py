@@ -77,6 +77,12 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def stand_in_for_new_tables(self) -> None:
+        """Lets an earlier layout be read as it is. SQLite looks in an attached database for what the file lacks."""
+        self.run("ATTACH ':memory:' AS spare")
+        for statement in _VERSION_2:
+            self.run(statement.replace("IF NOT EXISTS ", "spare."))
+
     def prepare(self, *, only_to_read: bool) -> None:
         """Lay out an empty file, or upgrade an earlier layout. Nothing is written to one that holds anything else."""
         if not self._version():
@@ -84,15 +90,13 @@ class Database:
         self.run("PRAGMA journal_mode = WAL")
         for pragma in (*_SYNC_TO_DISK, "PRAGMA wal_autocheckpoint = 0", f"PRAGMA journal_size_limit = {_LOG_BYTES}"):
             self.run(pragma)
-        if self._version() < LAYOUT_VERSION:
+        if self._version() < (1 if only_to_read else LAYOUT_VERSION):
             with self.transaction(write=True):
                 # Another process may have won the race.
                 for statement in chain.from_iterable(_MIGRATIONS[self._version() :]):
                     self.run(statement)
-                # Empty tables do the earlier release no harm, but the new version shuts it out.
-                if not only_to_read:
-                    self.run("DROP TABLE IF EXISTS claims")
-                    self.run(f"PRAGMA user_version = {LAYOUT_VERSION}")
+                self.run("DROP TABLE IF EXISTS claims")
+                self.run(f"PRAGMA user_version = {LAYOUT_VERSION}")
 
     def estimators(self) -> int:
         """The number of estimators. Asked before every commit, so it also notices a later release's layout."""

@@ -62,7 +62,7 @@ class SQLiteStore(Store):
             if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF in _BEYOND_RETRYING:
                 raise CannotStart(f"cannot use {self._path}: {error.__cause__}") from None
             raise
-        self._readers = Workers(self._path, _READERS, self._options.timeout)
+        self._readers = Workers(self._path, _READERS, self._options.timeout, only_to_read=self._options.must_exist)
 
     async def close(self) -> None:
         # The writer goes last, to fold the log into the file.

@@ -18,8 +18,9 @@ T = TypeVar("T")
 class Workers:
     """A pool of threads, each with a connection of its own."""
 
-    def __init__(self, path: Path, threads: int, timeout: float) -> None:
+    def __init__(self, path: Path, threads: int, timeout: float, *, only_to_read: bool = False) -> None:
         self._path = path
+        self._only_to_read = only_to_read
         self._timeout = timeout
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix="sqlite")
         self._databases: dict[int, Database] = {}
@@ -39,9 +40,12 @@ class Workers:
 
     def _run(self, work: Callable[[Database], T], deadline: float) -> T:
         thread = threading.get_ident()
-        if thread not in self._databases:
-            self._databases[thread] = Database(self._path)
-        database = self._databases[thread]
+        if (database := self._databases.get(thread)) is None:
+            database = Database(self._path)
+            if self._only_to_read:
+                database.deadline = deadline
+                database.stand_in_for_new_tables()
+            self._databases[thread] = database
         database.deadline = deadline
         return work(database)
 
