@@ -23,6 +23,10 @@ def _expensive(service, rng):
     lines = "".join(json.dumps({"time": "2024-01-01T00:00:00Z", "value": value}) + "\n" for value in values)
     csv = "time,value\n" + "".join(f"2024-01-01T00:00:00Z,{value:.3f}\n" for value in values) * 10
 
+    scrape = [
+        {"name": path.rpartition("/")[2], "value": value} for path, value in zip(many[:5000], values, strict=False)
+    ]
+
     def with_ids(count):
         return [request(observe, {"values": values[:count], "event_id": [f"{UNIQUE}{row}" for row in range(count)]})]
 
@@ -35,6 +39,7 @@ def _expensive(service, rng):
             request(f"{line}/observations", {"values": values, "x": rng.normal(size=(100_000, 10)).tolist()})
         ],
         "100,000 rows, scored": [request(f"{observe}?score=true", {"values": values})],
+        "Scrapes of 5,000 estimators": [request("/v1/observations", scrape)],
         "100,000 rows over 10,000 estimators": [fanned(many, rng, 100_000)],
         "Refitting a mixture": [request(f"{mixture}/observations", {"values": points}), request(mixture)],
         "Summaries of 100,000 labels": [request(f"{words}/observations", {"value": "word 1"}), request(words)],

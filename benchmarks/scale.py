@@ -6,8 +6,9 @@ from time import perf_counter
 
 import numpy as np
 
-from benchmarks.headline import batches, fanned, singles
+from benchmarks.headline import batches, singles
 from benchmarks.load import UNIQUE, create, megabytes, pinned_bayesd, print_table, request, wrk
+from benchmarks.scrape import fleet, rows_per_second
 from tests.servers import RedisServer
 
 ESTIMATORS = 1_000_000
@@ -37,16 +38,6 @@ def run():
             ["Single observations a second, to estimators not in the cache", cold],
             ["The worker's peak memory, MB", megabytes(service.process.pid)],
         ]
-        before = redis.client.info("memory")["used_memory"]
-        for path in create(service, "charted", 200):
-            for day in range(3):
-                times = (1.6e9 + 86_400 * day + 60 * np.arange(1440)).tolist()
-                service.http.post(
-                    f"{path}/observations", json={"values": rng.normal(size=1440).tolist(), "time": times}
-                )
-        rows.append(
-            ["Bytes each in Redis, with a full history", (redis.client.info("memory")["used_memory"] - before) / 200]
-        )
     print_table("A million Gaussian estimators", ["Measure", "Figure"], rows)
 
 
@@ -54,17 +45,20 @@ def run_soak():
     rng = np.random.default_rng()
     with RedisServer() as redis, pinned_bayesd(redis.url) as service:
         paths = create(service, "sensor", 5000, half_life={"seconds": 60})
+        fleets = [*fleet(service), *fleet(service, 2000, definition={"kind": "time_series"})]
+        for name, when in {"odd": {"incident": True}, "hot": {"above": 25}, "dead": {"silent_for": 600}}.items():
+            service.http.put(f"/v1/rules/{name}", json={"match": "site*", "when": when}).raise_for_status()
+        rows_per_second(service, fleets, scrapes=1)
+        scraped = service.http.get("/v1/estimators?match=site*.sensor.1?").json()["items"]
         keyed = [request(f"{path}/observations", {"value": 1}, {"Idempotency-Key": UNIQUE}) for path in paths[:2]]
-        small = keyed * 100 + singles(paths, rng) + [request(path) for path in paths]
-        large = [
-            *batches(paths[:50], rng),
-            fanned(paths, rng, 5000),
-            request("/v1/estimators"),
-            request(f"{paths[0]}/history"),
-        ]
+        polled = [*paths, *(f"/v1/estimators/{row['name']}" for row in scraped)]
+        small = keyed * 100 + singles(paths, rng) + [request(path) for path in polled]
+        large = [*batches(paths[:50], rng), request("/v1/estimators"), request(f"{paths[0]}/history")]
         rows = []
         for minute in range(1, SOAK_MINUTES + 1):
             with ThreadPoolExecutor() as pool:
+                scrapes = pool.submit(rows_per_second, service, fleets, 60)
                 loads = list(pool.map(lambda work: wrk(service, *work, 60), [(small, 64), (large, 2)]))
-            rows.append([minute, sum(load.rate for load in loads), megabytes(service.process.pid, "VmRSS")])
-    print_table("Mixed load for ten minutes", ["Minute", "Requests a second", "Worker, MB"], rows)
+            rates = sum(load.rate for load in loads), scrapes.result()
+            rows.append([minute, *rates, megabytes(service.process.pid, "VmRSS")])
+    print_table("Mixed load for ten minutes", ["Minute", "Requests a second", "Scraped rows", "Worker, MB"], rows)

@@ -6,20 +6,20 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import count, cycle
-from statistics import median
+from itertools import count, cycle, pairwise
+from statistics import mean, median
 
 import numpy as np
 
 from benchmarks.headline import ratios
-from benchmarks.load import ROUNDS, UNIQUE, Baseline, create, pinned_bayesd, print_table, race, request
+from benchmarks.load import UNIQUE, Baseline, create, pinned_bayesd, print_table, race, request
 from tests.servers import RedisServer
 
 SENDERS = 2
 _TIME = 1111111111
 """Stands for each scrape's time in a body."""
-_WARM_SCRAPES = 80
-"""More than a log holds, so that the rounds pay for their share of checkpoints."""
+_SCRAPES_A_ROUND = 100
+"""What a log holds on average, so that each round pays for its share of checkpoints."""
 _prefixes = count()
 
 
@@ -74,17 +74,19 @@ def fleet(service, estimators=10_000, rows=5000, definition=None, **sending):
     return [Sender(names[first::SENDERS], rows, **sending) for first in range(SENDERS)]
 
 
-def _row(work, service, baseline, measure):
-    lua, senders = baseline
-    rounds = [(measure(), rows_per_second(lua, senders, 0.5)) for _ in range(max(ROUNDS // 3, 3))]
-    ours, theirs = zip(*rounds, strict=True)
-    return [work, median(ours), median(theirs), ratios(ours, theirs)]
+def _row(work, baseline, measure, rounds):
+    """The baseline runs before and after each round, since a round can be long."""
+    ours, theirs = [], [rows_per_second(*baseline, 0.5)]
+    for _ in range(rounds):
+        ours.append(measure())
+        theirs.append(rows_per_second(*baseline, 0.5))
+    return [work, median(ours), median(theirs), ratios(ours, [mean(pair) for pair in pairwise(theirs)])]
 
 
-def _steady(work, service, baseline, warm=_WARM_SCRAPES, seconds=1.5, **options):
+def _steady(work, service, baseline, rounds=5, first_scrapes=15, **options):
     senders = fleet(service, **options)
-    rows_per_second(service, senders, scrapes=warm)
-    return _row(work, service, baseline, lambda: rows_per_second(service, senders, seconds))
+    rows_per_second(service, senders, scrapes=first_scrapes)
+    return _row(work, baseline, lambda: rows_per_second(service, senders, scrapes=_SCRAPES_A_ROUND), rounds)
 
 
 def _keyed_singles(service, lua):
@@ -122,7 +124,9 @@ def _history_bytes(service, redis):
 def run():
     wanted = os.environ.get("BENCHMARK_ONLY", "")
     rows = []
-    for works in (_on_redis, _at_scale, _on_sqlite):
+    for works in (_on_redis, _with_ids, _singly, _at_scale, _on_sqlite):
+        if not any(wanted in name for name in works()):
+            continue
         with ExitStack() as stack:
             redis = stack.enter_context(RedisServer())
             lua = stack.enter_context(Baseline("lua", redis.url))
@@ -146,25 +150,33 @@ def _with(**options):
 
 def _on_redis():
     return {
-        "5,000 `gaussian` estimators a request, `dedupe=time`": _with(),
+        "5,000 `gaussian` estimators a request, `dedupe=time`": _with(rounds=7),
         "With a half-life": _with(definition={"half_life": {"seconds": 3600}}),
         "500 rows a request": _with(rows=500),
-        "With an `Idempotency-Key`": _with(query="", has_keys=True),
-        "With an event id in each row": _with(query="", has_ids=True),
+        "5,000 `time_series` estimators a request": _with(
+            definition={"kind": "time_series"}, first_scrapes=60, rounds=3
+        ),
         "Each row creates its estimator": lambda work, service, baseline: _row(
-            work, service, baseline, lambda: rows_per_second(service, fleet(service), scrapes=1)
+            work, baseline, lambda: rows_per_second(service, fleet(service), scrapes=1), 3
         ),
-        "5,000 `time_series` estimators": _with(
-            estimators=5000, rows=2500, definition={"kind": "time_series"}, seconds=3
-        ),
-        "Single values": lambda _, service, baseline: _keyed_singles(service, baseline[0]),
     }
+
+
+def _with_ids():
+    return {
+        "With an `Idempotency-Key` instead": _with(query="", has_keys=True, rounds=1),
+        "With an event id in each row instead": _with(query="", has_ids=True, rounds=1),
+    }
+
+
+def _singly():
+    return {"Single values": lambda _, service, baseline: _keyed_singles(service, baseline[0])}
 
 
 def _at_scale():
     return {
-        "200,000 estimators": _with(estimators=200_000, warm=58, seconds=4),
-        "50,000 rows a request": _with(estimators=100_000, rows=50_000, warm=58, seconds=2),
+        "200,000 estimators": _with(estimators=200_000, rounds=1),
+        "50,000 rows a request": _with(estimators=100_000, rows=50_000, rounds=1),
     }
 
 
