@@ -19,8 +19,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def everywhere(condition: Any) -> bool:
-    # np.all costs microseconds on a plain bool.
-    return condition if type(condition) is bool else bool(condition.all())
+    # NumPy's `all` costs microseconds on a single truth value.
+    return bool(condition.all() if isinstance(condition, np.ndarray) else condition)
 
 
 def is_whole(number: Numbers) -> Any:

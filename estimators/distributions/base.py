@@ -5,6 +5,7 @@ Methods return NaN for what does not exist. They may overflow or divide by zero 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,7 +46,7 @@ class Distribution(ABC):
                 setattr(self, name, np.float64(parameter))
 
     def parameters(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in _parameter_names(type(self))}
 
     def describe(self) -> dict[str, Any]:
         return {"family": self.family, **self.parameters()}
@@ -162,6 +163,11 @@ class Ordered(Distribution):
         """The distribution of one entry, where the parameters are arrays."""
         parameters = np.broadcast_arrays(*(getattr(self, field.name) for field in fields(self)))
         return type(self)(*(parameter[index] for parameter in parameters))
+
+
+@cache
+def _parameter_names(family: type[Any]) -> list[str]:
+    return [field.name for field in fields(family)]
 
 
 def where(condition: Numbers, value: Numbers, otherwise: Numbers = np.nan) -> Numbers:

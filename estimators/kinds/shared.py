@@ -48,8 +48,8 @@ class OnMoments(Kind[AnyMoments]):
 
     def notes(self, statistic: Any) -> list[str]:
         size = abs(statistic.mean)
-        lost = (size > 0) & (size < 1e-140) & (statistic.squares < 1e-300 * statistic.weight)
-        return [_UNDERFLOW] if np.any(lost) else []
+        is_kept = (size == 0) | (size >= 1e-140) | (statistic.squares >= 1e-300 * statistic.weight)
+        return [] if everywhere(is_kept) else [_UNDERFLOW]
 
 
 class OnTally(Kind[Tally]):

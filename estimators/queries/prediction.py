@@ -95,7 +95,7 @@ def predict(model: Model, state: AnyState, questions: Sequence[Question]) -> lis
             described = _describe(distribution, question, unbounded)
             if model.kind.is_regression:
                 described["response"] = _response(model, state, question)
-            size = _count_numbers(described)
+            size = _count_numbers(described) if len(questions) > 1 else 0
         budget -= size
         if budget < 0 < len(answers):
             raise TooMuchWork(f"the replies would hold over {MAX_NUMBERS:,} numbers; ask fewer questions at once")
@@ -151,7 +151,7 @@ def _read_value(model: Model, state: AnyState, cell: Any) -> Any:
     try:
         value = field.read_with_gaps(cell) if isinstance(field, Vector) else field.read(cell)
         if value is not None and field.numeric:
-            with_size(state.layout, np.size(value) if np.ndim(value) else 0)
+            with_size(state.layout, value.size if isinstance(value, np.ndarray) else 0)
     except BadRow as bad:
         raise Unanswerable(f"{bad.field}: {bad.reason}") from None
     return None if isinstance(value, np.ndarray) and np.isnan(value).all() else value
@@ -180,7 +180,8 @@ def _describe(distribution: Distribution | Undefined, question: Question, unboun
         "notes": [],
         **plain(distribution.details(None)),
     }
-    if answer["mean"] is not None and None in np.ravel(answer["lower"]):
+    lower = answer["lower"]
+    if answer["mean"] is not None and (None in np.ravel(lower) if isinstance(lower, list) else lower is None):
         answer["notes"] = [
             unbounded or "there are too few rows so far to bound a prediction at this level",
             *answer["notes"],
