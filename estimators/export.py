@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64decode
+from collections.abc import Iterator
 from functools import cache
 from hashlib import blake2b
 from typing import Any, get_origin
@@ -12,6 +13,7 @@ import numpy as np
 from estimators.errors import BadState, EstimatorError
 from estimators.last_row import from_stored, to_stored
 from estimators.model import AnyState, Model
+from estimators.pacing import STEP
 from estimators.queries.summary import summarise
 from estimators.schema import validate
 from estimators.specification import Specification
@@ -60,14 +62,42 @@ def _read_number(numeral: str) -> float:
     return float(numeral) + 0.0
 
 
+def _is_large(item: Any) -> bool:
+    members = item.values() if type(item) is dict else item if type(item) is list else ()
+    return len(members) > STEP or any(_is_large(each) for each in members if type(each) in (dict, list))
+
+
+def _canonical(item: Any) -> str:
+    """JSON with sorted keys and only floats, since tools may reorder keys and write 1.0 as 1 and −0.0 as 0."""
+    return json.dumps(json.loads(json.dumps(item), parse_int=_read_number, parse_float=_read_number), sort_keys=True)
+
+
+def _canonical_pieces(item: Any) -> Iterator[str]:
+    """`_canonical` in pieces, so that a large state is never copied whole."""
+    if not _is_large(item):
+        yield _canonical(item)
+        return
+    is_object, step = type(item) is dict, STEP if len(item) > STEP else 1
+    members = sorted(item) if is_object else item
+    for start in range(0, len(members), step):
+        yield ", " if start else "{" if is_object else "["
+        part = members[start : start + step]
+        if step > 1:
+            yield _canonical({key: item[key] for key in part} if is_object else part)[1:-1]
+        else:
+            yield f"{json.dumps(part[0])}: " if is_object else ""
+            yield from _canonical_pieces(item[part[0]] if is_object else part[0])
+    yield "}" if is_object else "]"
+
+
 def _checksum(document: dict[str, Any]) -> str:
-    # Tools that pass JSON on may reorder keys and write 1.0 as 1 and −0.0 as 0.
+    digest = blake2b(digest_size=16)
     try:
-        text = json.dumps({**document, "checksum": None})
+        for piece in _canonical_pieces({**document, "checksum": None}):
+            digest.update(piece.encode())
     except (TypeError, ValueError, RecursionError):
         raise BadState("this is not an exported state: that is plain JSON") from None
-    data = json.loads(text, parse_int=_read_number, parse_float=_read_number)
-    return blake2b(json.dumps(data, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return digest.hexdigest()
 
 
 def version(model: Model, state: AnyState) -> float:

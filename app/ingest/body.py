@@ -53,7 +53,7 @@ def read_body(
         return bind(table, options, name, now, use_offsets)
     if options.encoding is not None and form in ("json", "ndjson"):
         body = decode(body, options.encoding).encode()
-    if form == "json" and options.rows is None and not preview and (uniform := uniform_table(body)):
+    if form in ("json", "ndjson") and options.rows is None and not preview and (uniform := uniform_table(body)):
         # A column that is not there is each row's fault, as the general reader reports it.
         with suppress(BadInput):
             return bind(uniform, options, name, now, use_offsets)

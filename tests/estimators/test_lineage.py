@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from estimators import BadState, Estimator
+from estimators import BadState, Estimator, export
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -36,3 +36,9 @@ def test_a_state_that_came_by_another_is_held_already_however_many_followed():
     assert pool.merge(first).merge(relay).merge(pool).n == 1102
     with pytest.raises(BadState, match="twice"):
         first.merge(pool)
+
+
+def test_a_large_states_checksum_is_that_of_its_whole_text():
+    labels = {f"é{number}": number for number in range(9000, 0, -1)}
+    document = {"z": [1, [labels, [-0.0] * 5000], {}], "a": "b", "checksum": None}
+    assert "".join(export._canonical_pieces(document)) == export._canonical(document)

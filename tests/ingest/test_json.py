@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from app.errors import BadInput, TooLarge, UnsupportedMedia
 from app.ingest import ReadOptions, inflate, limits, parse_json
+from app.ingest.json import uniform
 from tests.ingest.reading import CSV, NDJSON, cells, flat, read, reasons, values
 
 
@@ -258,3 +259,19 @@ def test_long_members_are_read_in_parts_to_the_same_result():
     numbers = [index / 7 if index % 1000 else None for index in range(300_000)]
     document = {"values": numbers, "labels": ["a,]" * 4] * 200_000, "rows": [{"v": [1, 2]}] * 200_000, "n": 1}
     assert parse_json(json.dumps(document).encode()) == document
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{}"])
+@pytest.mark.parametrize("note", ["a", "},{", "}\n{"])
+def test_uniform_rows_are_read_in_parts_as_they_would_be_whole(monkeypatch, form, note):
+    monkeypatch.setattr(uniform, "_BYTES_AT_ONCE", 500)
+    rows = [json.dumps({"value": number, "note": note * bool(number)}) for number in range(400)]
+    text = form.format((",\n" if "[" in form else "\r\n").join(rows)) + "\n"
+    assert values(read(text)) == list(range(400))
+    assert note != "a" or uniform.uniform_table(text.encode()).count == 400
+
+
+@pytest.mark.parametrize(("item", "count"), [(b'{"a":{"a":1}}', 900_000), (b'"ab"', 4_000_000), (b"[1]", 3_200_000)])
+def test_json_that_would_fill_memory_is_refused_unparsed(item, count):
+    with pytest.raises(TooLarge, match="once parsed"):
+        read(b"[%b]" % b",".join([item] * count))

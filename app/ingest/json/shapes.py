@@ -1,6 +1,5 @@
 """Where the rows are in a JSON document: one object, an array, columns, a wrapper, or a pandas orient."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -37,12 +36,6 @@ Shape = list[Any] | Columns
 
 def table_of(shape: Shape) -> Table:
     return RecordTable(shape) if isinstance(shape, list) else ColumnTable(shape.arrays, shape.value_key)
-
-
-def encode_shape(shape: Shape) -> bytes:
-    """A shape as JSON, by the standard library, which keeps NaN and Infinity apart from null."""
-    document = shape.arrays if isinstance(shape, Columns) else shape
-    return json.dumps(document, ensure_ascii=False, separators=(",", ":"), default=lambda bad: bad.reason).encode()
 
 
 def shape_of_text(body: bytes, options: ReadOptions) -> Shape:

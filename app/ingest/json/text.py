@@ -10,7 +10,7 @@ import numpy as np
 
 from app.errors import BadInput, TooLarge
 from app.ingest.encoding import decode
-from app.ingest.limits import MAX_BAD_ROWS, MAX_JSON_CONTAINERS, MAX_NESTING, MAX_ROWS, check_limit
+from app.ingest.limits import MAX_BAD_ROWS, MAX_NESTING, MAX_PARSED_BYTES, MAX_ROWS, check_limit
 from app.pacing import occurrences, then_rest
 from estimators.inputs.rows import BadCell
 from estimators.pacing import STEP, paced
@@ -64,7 +64,7 @@ def parse_lines(body: bytes) -> list[Any]:
     """One item for each line that is not blank: its document, or a `BadCell`."""
     if len(body) > 2 * MAX_ROWS:
         check_limit(max(occurrences(body, b"\n"), occurrences(body, b"\r")), 2 * MAX_ROWS, "lines")
-    _check_containers(body)
+    _check_parsed_size(body)
     lines = list(filter(bytes.strip, paced(body.removeprefix(codecs.BOM_UTF8).splitlines())))
     check_limit(len(lines), MAX_ROWS, "rows")
     documents: list[Any] = []
@@ -158,18 +158,24 @@ def _check_syntax(body: bytes) -> None:
         raise json.JSONDecodeError(reason, before, len(before)) from None
 
 
-def _check_containers(body: bytes) -> None:
-    if len(body) > 2 * MAX_JSON_CONTAINERS:
-        check_limit(occurrences(body, b"{") + occurrences(body, b"["), MAX_JSON_CONTAINERS, "JSON objects and arrays")
+def _check_parsed_size(body: bytes) -> None:
+    """Refuses text that would take too much memory as Python's objects, judging by its punctuation."""
+    if len(body) * 100 < MAX_PARSED_BYTES:
+        return
+    objects, arrays, commas, colons, quotes = (occurrences(body, mark) for mark in (b"{", b"[", b",", b":", b'"'))
+    # A key that many objects have is held once.
+    strings, lone_keys = max(quotes // 2 - colons, 0), max(colons - 50 * objects, 0)
+    if 190 * objects + 70 * arrays + 32 * commas + 57 * strings + 100 * lone_keys > MAX_PARSED_BYTES:
+        raise TooLarge(f"the JSON would take over {MAX_PARSED_BYTES >> 20} MB once parsed: send it in smaller parts")
 
 
 def check_structure(body: bytes) -> None:
-    """Refuses deep nesting, and more containers than memory should hold, before any is built."""
+    """Refuses deep nesting, and more than memory should hold, before any of it is built."""
+    _check_parsed_size(body)
     if body.find(b"[") == body.rfind(b"[") and body.find(b"{") == body.rfind(b"{"):
         return
     if len(body) < 4096 and body.count(b"[") + body.count(b"{") <= MAX_NESTING:
         return
-    _check_containers(body)
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     steps = np.frombuffer(then_rest(body.translate, _DEPTH_STEPS, _NOT_STRUCTURE), np.int8)
