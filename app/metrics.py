@@ -46,7 +46,7 @@ class Metrics:
             self._rows.labels(outcome)
 
     def count_rows(self, accepted: int, duplicates: int, missing: int, out_of_range: int) -> None:
-        """Of one request."""
+        """Counts the rows of one request, by what became of them."""
         self.request_rows.append(accepted + duplicates + missing + out_of_range)
         self.rows["accepted"] += accepted
         if duplicates or missing or out_of_range:

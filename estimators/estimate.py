@@ -44,7 +44,7 @@ class Estimate:
         return mean if self.value is None else self.value, sd if self.sd is None else self.sd, lower, upper
 
     def likeliest(self, most: int) -> "Estimate":
-        """Of many labels' shares, only the largest, so that nobody works out a million intervals to show twelve."""
+        """The largest of many labels' shares, so that nobody works out a million intervals to show twelve."""
         shares, labels = self.distribution, self.labels
         if labels is None or len(labels) <= most or self.value is not None or not isinstance(shares, Beta | Wilson):
             return self

@@ -148,21 +148,21 @@ class Estimator:
         return questions.sample(self.model, self._at(at), of=of, count=count, seed=seed, **builtins(given))
 
     def forecast(self, horizon: Any = None, step: Any = None, *, level: float = DEFAULT_LEVEL) -> list[dict[str, Any]]:
-        """Of a time series: the readings at `step`, 2 `step`, … after the newest. Both are seconds or durations."""
+        """A time series' readings at `step`, 2 `step`, … after the newest. Both are seconds or durations."""
         return forecasting.forecast(self.model, self.state, builtins(horizon), builtins(step), level)
 
     def recent(self) -> list[dict[str, Any]]:
-        """Of a time series: the last 256 readings, each with the 95% interval made before it."""
+        """A time series' last 256 readings, each with the 95% interval made before it."""
         return forecasting.recent(self.model, self.state)
 
     def crossing(
         self, *, above: float | None = None, below: float | None = None, horizon: Any = None
     ) -> dict[str, Any]:
-        """Of a time series: the chance that a reading passes a bound within the horizon, and when it first does."""
+        """The chance that a time series passes a bound within the horizon, and when it first does."""
         return forecasting.crossing(self.model, self.state, above, below, builtins(horizon))
 
     def seasons(self) -> list[dict[str, Any]]:
-        """Of a time series: the usual day and week, at today's level."""
+        """A time series' usual day and week, at today's level."""
         return forecasting.seasons(self.model, self.state)
 
     def merge(self, other: "Estimator") -> Self:

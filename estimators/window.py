@@ -33,7 +33,7 @@ def _statistic(kind: Kind[Any], pane: Pane) -> Any:
 
 @lru_cache(maxsize=8)
 def _merged(kind: Kind[Any], panes: tuple[Pane, ...]) -> Any:
-    """Cached, since a run of scores or reads finds the same closed panes each time."""
+    """The statistic of these panes together. A run of scores or reads finds the same closed panes each time."""
     statistic = _statistic(kind, panes[0])
     for pane in panes[1:]:
         statistic = pooled(statistic, 1.0, _statistic(kind, pane))
@@ -41,7 +41,10 @@ def _merged(kind: Kind[Any], panes: tuple[Pane, ...]) -> Any:
 
 
 class SlidingWindow(Forgetting):
-    """A pane is live while its middle is in the window. A state without `panes` is empty, or merged to be read."""
+    """Forgetting by panes, each of which is live while its middle is in the window.
+
+    A state without `panes` is empty, or merged to be read.
+    """
 
     seconds: float
     default_at = "now"

@@ -194,7 +194,7 @@ class Ticket(Struct, gc=False):
         self.sort(self.service, self.name, self.scope["query_string"], self.headers).start(content, finish)
 
     def but(self, name: str, headers: dict[bytes, bytes]) -> "Ticket":
-        """For a head that differs only in the estimator, and in headers that no guard reads."""
+        """The same admission, for a head that differs only in the estimator, and in headers that no guard reads."""
         return Ticket(self.sort, self.service, name, self.headers | headers, self.scope, True)
 
     def gateway_scope(self) -> dict[str, Any]:

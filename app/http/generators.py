@@ -36,7 +36,7 @@ def suit_generators(document: dict[str, Any]) -> None:
 
 
 def _name_items_apart(alternatives: list[dict[str, Any]], schemas: dict[str, Any]) -> None:
-    """For one thing or an array of them, TypeScript would import the thing twice."""
+    """Gives an array's items their own name, since TypeScript would import one thing or an array of it twice."""
     for array in alternatives:
         if array.get("items") in alternatives and (reference := array["items"].get("$ref")):
             name = reference.rpartition("/")[2]

@@ -170,7 +170,7 @@ def add_key(options: WriteOptions, header: bytes, query: bytes, content: bytes) 
 
 
 async def log_refusal(service: Service, error: Exception, name: str | None, query: bytes) -> None:
-    """Of a request for which nothing was counted. A sender without access leaves no trace, and a 503 is sent again."""
+    """Logs a request of which nothing was counted, unless its sender has no access or will retry a 503."""
     given = dict(parse_qsl(query.decode("latin-1")))
     source = given.get("source")
     if given.get("dry_run", "").lower() in ("true", "1"):

@@ -51,7 +51,7 @@ class Imported(Struct):
 
 
 async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
-    """With ids, which are read apart from the state, only for a store that is at rest."""
+    """An estimator as JSON. Ids are read apart from the state, so ask for them only of a store that is at rest."""
     record, points = await read_points(engine, name)
     ids = await engine.store.ids(name) if with_ids else []
     ledger = record.ledger or Ledger()

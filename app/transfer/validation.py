@@ -27,7 +27,7 @@ _MOST_COUNTED = 2**62
 _Length = Annotated[int, Meta(ge=0, le=MAX_VECTOR_LENGTH)] | None
 
 
-class _Layout(Struct, array_like=True):
+class _Lengths(Struct, array_like=True):
     size: _Length = None
     width: _Length = None
 
@@ -36,7 +36,7 @@ class _State(Struct, array_like=True):
     """The start of a state. Its lengths decide how much memory even a first look takes."""
 
     statistic: Any
-    layout: _Layout
+    layout: _Lengths
     n: Annotated[int, Meta(ge=0, le=_MOST_COUNTED)] = 0
     weight: Annotated[float, Meta(ge=0)] = 0.0
 
@@ -84,7 +84,7 @@ def _check_counters(record: Record, transaction: Transaction) -> None:
 
 
 def _check_points(model: Model, points: Iterable[bytes]) -> None:
-    """Only their form. One whose numbers make no sense is left out when the history is read."""
+    """Checks the form of history points. One whose numbers make no sense is left out when the history is read."""
     for point in map(decode_point, points):
         iso_time(point.clock)
         if isinstance(point.state, bytes):

@@ -20,7 +20,7 @@ class Memo:
         self._results: LRUCache[str, tuple[bytes, int]] = LRUCache(max_bytes, getsizeof=itemgetter(1))
 
     def get(self, key: str) -> bytes:
-        """Empty if there is none."""
+        """The result, or empty bytes if there is none."""
         return self._results.get(key, (b"", 0))[0]
 
     def put(self, key: str, result: bytes) -> None:

@@ -112,7 +112,7 @@ async def passing_heads(engine: Engine, names: list[str], wanted: Filter) -> dic
 
 
 async def records_of(engine: Engine, heads: dict[str, bytes]) -> dict[str, Record]:
-    """Only those with pages go through the engine, so that a long listing does not push others out of its cache."""
+    """Decodes heads. Only those with pages go through the engine, so that a listing does not empty its cache."""
     records = {}
     await _before_step(engine, len(heads))
     turn_ends = monotonic() + _SECONDS_PER_TURN
@@ -221,7 +221,7 @@ async def pages(engine: Engine, wanted: Filter, size: int = 200) -> AsyncIterato
 
 
 async def find_heads(engine: Engine, wanted: Filter, most: float, advice: str) -> AsyncIterator[dict[str, bytes]]:
-    """In steps. Raises `TooLarge` beyond `most`, with `advice`."""
+    """The heads that match, in steps. Raises `TooLarge` beyond `most`, with `advice`."""
     count = 0
     async for heads, _ in matching_heads(engine, wanted):
         count += len(heads)

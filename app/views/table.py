@@ -98,7 +98,7 @@ def _cells(entry: Entry, of: str | None, now: float) -> list[Cells]:
     ]
 
 
-class _Table:
+class _SortedRows:
     """Rows as they are found, in sorted runs. One sort of them all would hold up the event loop."""
 
     def __init__(self, selection: Selection) -> None:
@@ -133,7 +133,7 @@ class _Table:
 
 
 async def table(engine: Engine, wanted: Filter, level: float, at: At | None, selection: Selection) -> list[Cells]:
-    found = _Table(selection)
+    found = _SortedRows(selection)
     if selection.limit:
         async for heads in find_heads(engine, wanted, MAX_SEARCHED, NARROW_THEM):
             await with_entries(engine, heads, level, at, found.add)

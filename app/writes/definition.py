@@ -66,7 +66,7 @@ class Definition(Changes, Specification):
 
     @cached_property
     def model(self) -> Model:
-        """Raises `BadSpecification`. Equal definitions share one model."""
+        """The model, which equal definitions share. Raises `BadSpecification`."""
         return Model.decode(Model(self).encoded)
 
 

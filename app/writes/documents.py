@@ -76,7 +76,7 @@ class Registry:
         self._configured, self._stored = dict(sorted(entries.items())), None
 
     async def in_force(self) -> Entries:
-        """All of them, whoever asks: the file's first, then by name. The very same dict while none changes."""
+        """Every document, whoever asks: the file's first, then by name. It is the same dict while none changes."""
         stored = await self._document.read()
         if stored is not self._stored:
             self._stored, self._merged = stored, self._configured | stored | self._configured

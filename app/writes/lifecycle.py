@@ -8,7 +8,7 @@ from app.writes.definition import Changes, Definition
 
 
 def define(definition: Definition, transaction: Transaction) -> tuple[bool, Record]:
-    """Also says whether the estimator is new."""
+    """Creates an estimator or applies settings to it, and says whether it is new."""
     if transaction.record is None:
         transaction.replace(Record.new(definition.model, definition.metadata, transaction.now))
         return True, transaction.existing().copy()

@@ -28,7 +28,7 @@ level_option = click.option(
 
 
 def store_options(command: Callable[..., None]) -> Callable[..., None]:
-    """For the commands that open a store themselves."""
+    """Adds the options of the commands that open a store themselves."""
     for option in (
         click.option("--key-prefix", help="Starts every Redis key.  [default: bayesd]"),
         click.option("--throwaway", is_flag=True, default=None, help="Accept a Redis that may lose or evict data."),
@@ -97,7 +97,7 @@ def tags_option(help: str) -> Callable[[Any], Any]:
 
 
 def read_settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    """Each is KEY=JSON, or a whole JSON object."""
+    """Joins options into one object. Each is KEY=JSON, or a whole JSON object."""
     settings: dict[str, Any] = {}
     for text in texts:
         whole = read_cell(text)

@@ -91,7 +91,7 @@ class Journal:
         self._lock.close()
 
     def sources(self) -> list[Source]:
-        """All of them, the latest first."""
+        """Every source, the latest first."""
         found = self._database.execute("SELECT * FROM sources WHERE scope = ? ORDER BY rowid DESC", [self._scope])
         return [Source(name, address, json.loads(paths), *rest) for _, name, address, paths, *rest in found]
 

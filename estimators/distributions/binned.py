@@ -12,7 +12,7 @@ from estimators.numeric import Array, Numbers
 
 
 def bin_of(edges: Array, value: Numbers) -> Any:
-    """0 below the edges, then from 1. A bin holds its lower edge, and the last one its upper edge too."""
+    """The bin's number: 0 below the edges, then from 1. A bin holds its lower edge, and the last its upper too."""
     return edges.searchsorted(value, "right") - (value == edges[-1])
 
 

@@ -98,7 +98,7 @@ class Hierarchy(ABC):
 
     @abstractmethod
     def _variance(self, means: Array, sizes: Array) -> Array:
-        """Of a conjugate posterior."""
+        """The variance of a conjugate posterior."""
 
     @abstractmethod
     def matched(self, means: Array, variances: Array, members: Any) -> Ordered:

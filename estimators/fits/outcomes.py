@@ -111,7 +111,7 @@ def _drawn_in(features: Array, earlier: DiagonalMoments) -> Array:
 
 
 class Outcomes(Statistic, frozen=True):
-    """A row is the features, 1 or −1 for the outcome, and the weight."""
+    """The statistic of a logistic regression. A row is the features, 1 or −1 for the outcome, and the weight."""
 
     intercept: bool = True
     scale: float = 1.0

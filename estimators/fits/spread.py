@@ -23,7 +23,7 @@ def quantile_of(values: Array, weights: Array, probability: Numbers) -> Numbers:
 
 
 def medians_and_spreads(values: Array, shares: Array) -> tuple[Array, Array]:
-    """A spread is the sd that a Gaussian with the same quartiles has, and is 0 only for a constant entry."""
+    """Each entry's median, and the sd of a Gaussian with the same quartiles, which is 0 only for a constant."""
     medians, spreads = np.zeros((2, values.shape[1]))
     for entry, column in enumerate(values.T):
         lower, medians[entry], upper = quantile_of(column, shares, np.array([0.25, 0.5, 0.75]))

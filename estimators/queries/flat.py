@@ -32,7 +32,7 @@ def names_by_probability(kind: Kind[Any]) -> dict[str, str]:
 
 
 def _matrix_size(value: Any) -> int:
-    """0 for what is not a matrix."""
+    """The number of a matrix's entries, or 0 for what is not a matrix."""
     rows = [row for row in value if isinstance(row, list)] if isinstance(value, list) else []
     return sum(_matrix_size(row) or len(row) for row in rows)
 

@@ -150,7 +150,7 @@ def _entry_names(model: Model, state: AnyState, name: str, source: Estimate | Di
 
 
 def _by_position(entry: str, names: Sequence[str]) -> str:
-    """With a name in the last brackets replaced by its position. A whole number there is always a position."""
+    """The quantity with a name in its last brackets replaced by its position. A whole number is a position."""
     if _POSITION.search(entry):
         return entry
     for position, name in enumerate(names):

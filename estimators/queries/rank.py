@@ -104,7 +104,7 @@ def _common_kind(names: Sequence[str], codes: Array) -> str | None:
 
 
 def _fit(kind: str, counts: Array, sizes: Array, sums: Array, scatters: Array, notes: list[str]) -> Hierarchy | None:
-    """None where the data cannot give a prior."""
+    """The prior that fits the group, or None where the data cannot give one."""
     has_data = sizes > 0
     if not has_data.any():
         notes.append("no estimator has data, so there is no prior")
@@ -139,7 +139,7 @@ def _judged(group: Hierarchy, members: Any, level: float) -> tuple[Array, Array,
 
 
 def _quantile(components: Ordered, shares: Array, probability: float) -> Array:
-    """Of mixtures, one in each row. It lies among the components' own quantiles."""
+    """A quantile of the mixture in each row. It lies among the components' own quantiles."""
     own: Array = components.quantile(probability)
     if len(shares) == 1:
         return own[:, 0]

@@ -18,7 +18,7 @@ _UNDERFLOW = 1e-290
 
 
 class Factor(Statistic, frozen=True):
-    """A row is the features and then the response. An empty one takes its width from the first it is given.
+    """The QR factor of rows of features and then the response. An empty one takes the width of its first row.
 
     Terms are taken about the running mean, so that a feature such as a Unix time keeps its digits.
     """

@@ -30,7 +30,7 @@ _LINES = {"text/plain": "air,room=hall celsius=21.5\n"}
 
 
 def _body(examples: dict[str, Any]) -> dict[str, Any]:
-    """For a route's `openapi_extra`, from an example for each media type, or None for a binary one."""
+    """A route's `openapi_extra`, from an example for each media type, or None for a binary one."""
     content = {
         media_type: {"schema": {"type": "string", "format": "binary"}}
         if example is None

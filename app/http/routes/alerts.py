@@ -37,7 +37,7 @@ class AlertsQuery(queries.Matching):
 
 @router.get("/rules", response_model=list[replies.Rule])
 async def list_rules(request: Request) -> Response:
-    """In order of name."""
+    """The rules, in order of name."""
     described = await service_of(request).alerting.rules.all()
     return json_response([{"name": name, **rule} for name, rule in described.items()])
 

@@ -139,7 +139,7 @@ def read_definition(schema: type[Definition], document: Any) -> Any:
     openapi_extra=json_body(Definition, {"kind": "bernoulli"}, {"kind": "gaussian", "half_life": {"seconds": 3600}}),
 )
 async def create_estimator(request: Request, name: Name, condition: Condition) -> Response:
-    """If the name holds the same kind, prior and params already, its data stays and the settings given are applied."""
+    """Creates an estimator. One with the same kind, prior and params keeps its data, and takes the settings given."""
     definition = await read_json(request, partial(read_definition, Definition), max_items=MAX_DEFINITION_ITEMS)
 
     def define(transaction: Transaction) -> tuple[bool, Record]:

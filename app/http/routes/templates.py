@@ -24,7 +24,7 @@ def definition_response(name: str, described: Entries, status: int = 200) -> Res
 
 @router.get("", response_model=list[replies.Template])
 async def list_templates(request: Request) -> Response:
-    """In order of name."""
+    """The templates, in order of name."""
     described = await service_of(request).templates.all()
     return json_response([{"name": name, **template} for name, template in described.items()])
 

@@ -148,7 +148,7 @@ async def list_rejects(request: Request, query: Annotated[RejectsQuery, Query()]
     openapi_extra=json_body(list[Undeliverable], [{"reason": "not JSON", "source": "sensors/hall"}]),
 )
 async def report_rejects(request: Request) -> None:
-    """For consumers: logs messages that could not even be sent as rows."""
+    """Logs messages that a consumer could not even be sent as rows."""
 
     def read(document: object) -> list[Reject]:
         if not isinstance(document, list):
