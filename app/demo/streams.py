@@ -43,9 +43,10 @@ def _branch(town: str, region: str, conversion: float, visits: int) -> Stream:
 def _orders(rng: Generator, t: Array) -> dict[str, Any]:
     """Busy afternoons, quiet weekends, and an outage a day before the demo began."""
     days = (time() + t - t.max()) / _DAY
+    days -= 3 / 24  # A day of trade runs from one quietest hour to the next.
     is_weekend = (days + 3) % 7 >= 5  # 1970 began on a Thursday.
-    usual = 120 + 70 * np.sin(2 * np.pi * (days - 0.375)) - 35 * is_weekend
-    return {"values": np.where(abs(t + _DAY) < 1000, 3, rng.normal(usual, 5).round())}
+    usual = 50 + np.where(is_weekend, 110, 140) * np.sin(np.pi * days) ** 2
+    return {"values": np.where(abs(t + _DAY) < 450, 3, rng.normal(usual, 5).round())}
 
 
 def _boiler(rng: Generator, t: Array) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 // Keeping live pages light on the browser and on the service.
 
+const FAILURE_MS = 400;
+
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /**
  * A function that asks for `work` to be run. Runs never overlap, and the last request is never dropped. After each
  * comes a rest of `pause` ms, or `restRatio` times the run if that is longer. `soon(true)` cuts the rest short.
- * An outage must not pass for costly work: the quicker of the last two runs counts, and none that gives `false`.
+ * An outage must not pass for costly work: the quicker of the last two runs counts, and one that gives `false` is brief.
  */
 export function paced(work, { pause, restRatio = 4, longestPause = 15_000, signal }) {
   let isWanted = false;
@@ -22,7 +24,7 @@ export function paced(work, { pause, restRatio = 4, longestPause = 15_000, signa
       const outcome = await Promise.resolve()
         .then(work)
         .catch((error) => signal.aborted || reportError(error));
-      const took = outcome === false ? 0 : performance.now() - started;
+      const took = Math.min(performance.now() - started, outcome === false ? FAILURE_MS : Infinity);
       const rest = Math.min(Math.max(pause, restRatio * Math.min(took, before)), longestPause);
       before = took;
       if (!isUrgent) await Promise.race([sleep(rest), new Promise((resolve) => (wake = resolve))]);

@@ -7,6 +7,8 @@ import { colour } from "../theme.js";
 import { band, dots, hover, line, span } from "./marks.js";
 
 const HORIZONS = [3600, 86400, 7 * 86400];
+/** Enough for each day of a week to keep its shape. */
+const FORECAST_POINTS = 168;
 const timesOf = (points) => points.map(({ time }) => localTime(time));
 const valuesOf = (points) => points.map(({ value }) => value);
 
@@ -53,9 +55,9 @@ export const series = {
     if (!readings.length) return { message: "Waiting for observations." };
     const seconds = (Date.parse(readings.at(-1).time) - Date.parse(readings[0].time)) / 1000;
     const chosen = HORIZONS.find((each) => String(each) === param("ahead"));
-    const forecast = await ask("forecast", {
-      horizon: chosen ?? (Math.max(seconds / 3, summary.interval ?? 0) || null),
-    });
+    const horizon = Math.max(chosen ?? seconds / 3, summary.interval ?? 0);
+    const step = Math.max(horizon / FORECAST_POINTS, summary.interval ?? 0);
+    const forecast = horizon ? await ask("forecast", { horizon, step }) : [];
     const incidents = marked(summary.incidents, readings);
     const bounds = [...usual(readings), ...forecast].flatMap(({ lower, upper }) => [lower, upper]);
     const range = span([...valuesOf(readings), ...bounds], 0.1);

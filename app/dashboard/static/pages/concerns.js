@@ -12,12 +12,12 @@ import { silentSeconds } from "./list-query.js";
 export const MOST_SHOWN = 5;
 const INCIDENTS_WEIGHED = 50;
 
+let latestSearch = Promise.resolve();
+
+/** Each looks at the whole store. They take turns, so that the gravest is not slowed by the others. */
 async function search(query, signal, describe, order = () => 0) {
-  const { items, matched } = await request("estimators", {
-    query: { limit: MOST_SHOWN, ...query },
-    signal,
-    isQuiet: true,
-  });
+  const ask = () => request("estimators", { query: { limit: MOST_SHOWN, ...query }, signal, isQuiet: true });
+  const { items, matched } = await (latestSearch = latestSearch.then(ask, ask));
   const described = items.toSorted(order).map((summary) => ({ name: summary.name, ...describe(summary) }));
   return { items: described.filter(({ text }) => text), total: matched };
 }

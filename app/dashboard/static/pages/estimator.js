@@ -70,7 +70,7 @@ export async function estimatorPage(show, signal) {
     for (const part of [troubles, figures, incidents, foot]) part.update(shown);
     for (const form of [...forms, managing]) form.update(summary, shown.traits);
     predicting.element.hidden = !shown.traits.predicts;
-    compare.hidden = !shown.entries.some(hasCurve) || Boolean(shown.traits.period);
+    compare.hidden = !shown.entries.some(hasCurve) || Boolean(shown.traits.period) || shown.traits.isSeries;
   }
 
   async function refresh() {

@@ -2,7 +2,7 @@
 
 import { secondsSince } from "../api.js";
 import { arrange, h, setText } from "../dom.js";
-import { NOTHING, ago, capital, chance, count, duration, lastRow, number, shorten, spell } from "../format.js";
+import { NOTHING, ago, capital, chance, count, duration, lastRow, number, shorten, spell, spellChange } from "../format.js";
 import { predictiveEntries, predictiveFor } from "../quantities.js";
 import { isOdd } from "../traits.js";
 import { labelBesideReadings, outsideEdges } from "../wording.js";
@@ -30,7 +30,7 @@ export function headline() {
     lastFigure.classList.toggle("odd", isOdd(summary));
     const coming = whatComesNext(summary, traits, entry);
     const figures = [
-      entry && estimate(capital(labelBesideReadings(summary, entry)), ...withInterval(entry)),
+      entry && estimate(capital(labelBesideReadings(summary, entry)), ...withInterval(spell(entry))),
       traits.isSeries && trend(...trendOf(summary)),
       coming && next(...coming),
       lastFigure,
@@ -43,16 +43,13 @@ export function headline() {
   return { element, update };
 }
 
-function withInterval(entry) {
-  const { value, interval } = spell(entry);
-  return [value, interval && `95%: ${interval}`];
-}
+const withInterval = ({ value, interval }) => [value, interval && `95%: ${interval}`];
 
 /** Over a time that holds a good many readings, since a change per second is mostly too small to read. */
 function trendOf({ interval, estimates: { trend } }) {
   const [unit, seconds] = interval >= 120 ? ["day", 86400] : interval >= 5 ? ["hour", 3600] : ["minute", 60];
   const [value, lower, upper] = [trend.value, trend.lower, trend.upper].map((each) => each && each * seconds);
-  return [`Trend per ${unit}`, ...withInterval({ value, lower, upper })];
+  return [`Trend per ${unit}`, ...withInterval(spellChange({ value, lower, upper }))];
 }
 
 function whatComesNext(summary, { seeksRoot, isBinary }, entry) {
