@@ -17,10 +17,12 @@ SUITES = {
     "kinds": ("kinds", "run"),
     "pipelines": ("pipelines", "run"),
     "protocols": ("protocols", "run"),
+    "release": ("release", "run"),
     "scale": ("scale", "run"),
     "scrape": ("scrape", "run"),
     "series": ("series", "run"),
     "soak": ("scale", "run_soak"),
+    "units": ("release", "run_units"),
 }
 
 chosen = list(SUITES) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["headline"]

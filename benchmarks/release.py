@@ -93,13 +93,15 @@ def _an_event(service, units):
     for start in range(0, units, 250_000):
         ids = list(range(start, min(start + 250_000, units)))
         service.http.post(f"{path}/observations", json={"values": [0] * len(ids), "unit": ids}).raise_for_status()
-    drawn = np.random.default_rng(0).integers(units, size=7000).tolist()
-    for count, unit in enumerate(drawn):
-        # By then the recent page is full, and events also reach the settled pages.
-        if count == 5000:
-            started = _cpu_seconds(service)
+    # The first 5,000 fill the recent page, so that the events after them also reach the settled pages.
+    drawn = np.random.default_rng(0).integers(units, size=6000).tolist()
+    for start in range(0, 5000, 100):
+        events = {"values": [9.5] * 100, "unit": drawn[start : start + 100]}
+        service.http.post(f"{path}/observations", json=events).raise_for_status()
+    started = _cpu_seconds(service)
+    for unit in drawn[5000:]:
         service.http.post(f"{path}/observations", json={"value": 9.5, "unit": unit}).raise_for_status()
-    return (_cpu_seconds(service) - started) / 2000
+    return (_cpu_seconds(service) - started) / 1000
 
 
 def run_units():

@@ -224,7 +224,7 @@ def _points_along(model: Model, noted: AnyState, log: bytes) -> Iterator[bytes]:
 
 
 def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int, bytes]:
-    """The stored points that belong to the record, and below `EARLIER_LOG` the newest that come from logs."""
+    """The stored points that belong to the record, and below `EARLIER_LOG` those that come from logs."""
     trail, model = record.trail, record.model
     if trail is None or not record.metadata.history:
         return {}
@@ -236,10 +236,11 @@ def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int,
         logged += _points_along(model, record.checkpoint_state, record.log)
     # The present takes one place, and logged points up to half of them, or more if the stored ones leave more free.
     history, budget = record.metadata.history, trail.budget or record.metadata.history
-    room = min(len(logged), max(history - 1 - len(kept(trail.count, budget)), (history - 1) // 2))
-    wanted = kept(trail.count, min(budget, history - room - 1) if room else budget)
+    room = max(history - 1 - len(kept(trail.count, budget)), (history - 1) // 2)
+    logged = [logged[number - 1] for number in sorted(kept(len(logged), room))]
+    wanted = kept(trail.count, min(budget, history - len(logged) - 1) if logged else budget)
     stored = {number: points[number] for number in sorted(wanted & points.keys())}
-    return stored | {EARLIER_LOG - at: point for at, point in enumerate(logged[len(logged) - room :], 1)}
+    return stored | {EARLIER_LOG - at: point for at, point in enumerate(logged, 1)}
 
 
 def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
