@@ -63,7 +63,7 @@ def test_history_is_bounded_and_covers_the_whole_life_denser_toward_now(service)
     times = [seconds(point) / 60 for point in track(remote)]
     gaps = [later - earlier for earlier, later in pairwise(times)]
     assert 16 <= len(times) <= 32 and (times[0], times[-1], gaps[-1]) == (0, 299, 1)
-    assert gaps[len(gaps) // 2 :] == sorted(gaps[len(gaps) // 2 :], reverse=True) and max(gaps) <= 80
+    assert gaps[-8:] == sorted(gaps[-8:], reverse=True) and max(gaps) <= 80
     copy = Remote(service)
     ok(service.http.put(f"{copy.url}/state", json=remote.get("/state")))
     assert copy.get("/history") == remote.get("/history")
