@@ -3,16 +3,15 @@
 import json
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.load import PINNED, ROOT, create, pinned_bayesd, print_table, request, wrk
+from benchmarks.released import released
 from tests.servers import Bayesd, RedisServer
 
-_RELEASE = "2a1f844"
 _DRAWS = {
     "bernoulli": lambda rng, count: rng.binomial(1, 0.25, count).tolist(),
     "poisson": lambda rng, count: rng.poisson(3, count).tolist(),
@@ -117,9 +116,7 @@ def run_units():
 def run(parts=(_comparing, _histories, _scoring)):
     """The two versions take turns, so that the machine's moods touch both alike."""
     with ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory())
-        archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
+        folder = cleanup.enter_context(released())
         services = [
             cleanup.enter_context(Bayesd(wrapper=["env", f"PYTHONPATH={code}", *PINNED])) for code in (folder, ROOT)
         ]

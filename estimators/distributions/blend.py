@@ -46,10 +46,10 @@ BOX = Shape(
 )
 
 
-def log_sum(terms: Array) -> Numbers:
+def log_sum(terms: Array, precision: type = np.float64) -> Numbers:
     """Log-sum-exp along the last axis. SciPy's takes several times as long."""
     top = np.maximum(terms.max(axis=-1), -1e308)
-    return top + np.log(np.exp(terms - top[..., None]).sum(axis=-1))
+    return top + np.log(np.exp(terms - top[..., None], dtype=precision).sum(axis=-1))
 
 
 def normalised(log_weights: Array) -> Array:

@@ -133,8 +133,11 @@ class VectorKernels(VectorBlend):
             pairing = (np.arange(count) * (5**0.5 - 1) / 2 % 1).argsort().argsort()
             offsets, offset_masses = gaussian_references(count, size, 2)
             offsets, masses = offsets[pairing], masses * offset_masses[pairing]
-        heights = self._log_height(self.centres[chosen][:, self._varies] + offsets * self.bandwidths[self._varies])
-        return (SteppedRanks if self.shape is BOX else SmoothRanks)(heights, masses)
+        references = self.centres[chosen][:, self._varies] + offsets * self.bandwidths[self._varies]
+        if self.shape is BOX:
+            return SteppedRanks(self._log_height(references), masses)
+        # Nothing has to tie here, and single precision takes half the time.
+        return SmoothRanks(self._log_height(references, np.float32), masses)
 
     def sample(self, rng: Generator, count: int) -> Any:
         offsets = self.shape.quantile(rng.random((count, len(self.bandwidths))))

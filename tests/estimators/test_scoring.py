@@ -23,7 +23,7 @@ def test_tails_of_trials_against_scipy(alpha, beta, trials):
 
 @pytest.mark.parametrize("params", [{}, {"kernel": "box", "bandwidth": 0.2}])
 def test_shared_ranks_of_kernels_are_close_to_their_own(params):
-    points = np.random.default_rng(0).normal(size=(1039, 2))
+    points = np.random.default_rng(0).normal(size=(1039 if params.get("kernel") == "box" else 1151, 2))
     estimator = Estimator("kernel_density", params=params).update_many(points)
     shared = estimator.model.kind.predictive(estimator.state.statistic, None)
     assert len(shared.ranked_as.weights) == 1024
@@ -35,7 +35,7 @@ def test_shared_ranks_of_kernels_are_close_to_their_own(params):
 
 
 def test_shared_ranks_of_numbers_keep_small_tails():
-    values = np.random.default_rng(0).standard_t(5, 1087)
+    values = np.random.default_rng(0).standard_t(5, 1151)
     estimator, places = Estimator("kernel_density").update_many(values), np.linspace(-4, 4, 41)
     shared = estimator.model.kind.predictive(estimator.state.statistic, None)
     assert len(shared.ranked_as.weights) == 1024

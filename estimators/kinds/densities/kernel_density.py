@@ -21,6 +21,8 @@ from estimators.statistics.sample import Sample
 Bandwidth = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)]
 _PAIRS = 2**17
 """Of a row and a point, that are scored at once."""
+_STEADY_ROWS = 256
+"""From here on the bandwidth moves so little that a table of ranks serves twice as long."""
 
 
 class Params(SampleParams):
@@ -48,7 +50,7 @@ class KernelDensity(OnSample):
 
     It is exact up to `capacity` points. The automatic bandwidth is Silverman's rule for each entry, on the lesser of
     the standard deviation and what the quartiles imply; it blurs narrow modes that lie far apart. `tail` ranks a
-    density by a table that is renewed whenever the rows have grown by up to 6%. Bishop, section 2.5.1.
+    density by a table that is renewed whenever the rows have grown by up to 12%. Bishop, section 2.5.1.
     """
 
     name = "kernel_density"
@@ -122,7 +124,7 @@ class KernelDensity(OnSample):
 
         Ranking densities takes thousands of times as long as finding one, so a run of rows shares this one's ranks.
         """
-        steps = 4 * STEPS if self.shape is BOX else STEPS
+        steps = 4 * STEPS if self.shape is BOX else STEPS if sample.held < _STEADY_ROWS else STEPS // 2
         if (rows := leading_of(sample, steps)) is None or (size := _rounded(sample.weight * rows.kept, 32)) < 2:
             return None
 
