@@ -15,6 +15,7 @@ from app.engine.history import kept
 from app.views.encoding import encode_in_steps
 from app.views.memo import Memo
 from estimators import KINDS, Estimator
+from estimators.kinds.base import HEADROOM
 from estimators.last_row import last_tail
 from estimators.queries.flat import flatten
 from estimators.queries.summary import summarise
@@ -63,7 +64,9 @@ def test_history_is_bounded_and_covers_the_whole_life_denser_toward_now(service)
     times = [seconds(point) / 60 for point in track(remote)]
     gaps = [later - earlier for earlier, later in pairwise(times)]
     assert 16 <= len(times) <= 32 and (times[0], times[-1], gaps[-1]) == (0, 299, 1)
-    assert gaps[-8:] == sorted(gaps[-8:], reverse=True) and max(gaps) <= 80
+    assert gaps[-3:] == [1, 1, 1] and times[len(times) // 2] > 200
+    # Of rows sent one by one, each older log leaves one point.
+    assert max(gaps) <= HEADROOM + 1
     copy = Remote(service)
     ok(service.http.put(f"{copy.url}/state", json=remote.get("/state")))
     assert copy.get("/history") == remote.get("/history")

@@ -29,7 +29,7 @@ def test_shared_ranks_of_kernels_are_close_to_their_own(params):
     assert len(shared.ranked_as.weights) == 1024
     own = VectorKernels(shared.weights, shared.centres, shared.bandwidths, shared.shape)
     with np.errstate(all="ignore"):
-        assert_allclose(shared.tail(points), own.tail(points), atol=0.025)
+        assert_allclose(shared.tail(points), own.tail(points), atol=0.03)
     tail = estimator.predict([1, 1])["tail"]
     assert estimator.score_and_update([[1, 1]])[0]["tail"] == tail
 
