@@ -11,6 +11,7 @@ SUITES = {
     "alerts": ("alerts", "run"),
     "calls": ("calls", "run"),
     "clients": ("clients", "run"),
+    "dashboard": ("dashboard", "run"),
     "decisions": ("decisions", "run"),
     "fairness": ("fairness", "run"),
     "groups": ("groups", "run"),
