@@ -1,7 +1,7 @@
 """Small tools that let one formula serve both a Python float and an array."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ Numbers: TypeAlias = Any
 EPSILON = 2.0**-52
 LARGEST = 1e150
 """The largest magnitude taken as input: its square is still finite."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1)
 
 
 def everywhere(condition: Any) -> bool:
@@ -62,7 +62,7 @@ def plain(data: Any) -> Any:
 
 @lru_cache(maxsize=16)
 def iso_time(seconds: float) -> str:
-    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+    return (_EPOCH + timedelta(0, seconds)).isoformat() + "Z"
 
 
 def sum_of_others(terms: Array) -> Array:
