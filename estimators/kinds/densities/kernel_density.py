@@ -143,7 +143,8 @@ class KernelDensity(OnSample):
         if not len(values) or self.shape is BOX or not (leading := self._leading(statistic)):
             return None
         rows = values.reshape(len(values), -1)
-        points, counts = np.concatenate([points_of(statistic).values, rows]), statistic.weight + np.arange(len(rows))
+        points = np.concatenate([points_of(statistic).values, rows])
+        counts: Array = statistic.weight + np.arange(len(rows), dtype=np.float64)
         bandwidths = np.tile(leading[0], (len(rows), 1))
         if self.params.bandwidth is None:
             bandwidths = self._silverman(*running_spreads(points, counts), counts[:, None])

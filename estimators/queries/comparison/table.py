@@ -82,7 +82,8 @@ class Grids:
             rows = np.broadcast_to(places, (len(self.tables), places.shape[-1]))
             return np.array([table.score(row) for table, row in zip(self.tables, rows, strict=True)])
         shares = np.minimum(np.maximum((places - self._starts) / self._widths, _SHARES[0]), _SHARES[-1])
-        return np.interp(shares + self._offsets, self._shares, self._scores)
+        found: Array = np.interp(shares + self._offsets, self._shares, self._scores)
+        return found
 
 
 def tabulate(distributions: Sequence[Ordered], stack: Ordered | None, axis: Axis) -> Grids:
