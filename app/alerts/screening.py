@@ -90,13 +90,15 @@ class Screen:
         names = [name for name in changed if name in self._expected]
         if len(names) < len(changed):
             into.unknown += [name for name in changed if name not in self._expected and name not in self._timed]
+        if not names:
+            return 0
         tails: defaultdict[RowFormat, dict[str, bytes]] = defaultdict(dict)
-        for name, log in zip(names, await self._store.logs(names) if names else (), strict=True):
+        starts = [each.size - len(each.last_row) for each in map(self._expected.__getitem__, names)]
+        for name, start, tail in zip(names, starts, await self._store.logs(names, starts), strict=True):
             expected = self._expected[name]
-            tail = log[expected.size - len(expected.last_row) :]
             if tail and tail.startswith(expected.last_row) and not len(tail) % expected.form.dtype.itemsize:
                 tails[expected.form][name] = tail if expected.form.model.cumulative else tail[len(expected.last_row) :]
-                expected.size, expected.last_row = len(log), log[-expected.form.dtype.itemsize :]
+                expected.size, expected.last_row = start + len(tail), tail[-expected.form.dtype.itemsize :]
             else:
                 del self._expected[name]
                 into.unknown.append(name)
