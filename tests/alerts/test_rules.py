@@ -147,12 +147,18 @@ def test_incidents_open_brief_and_backfilled(service, receiver):
     }
     for name, (values, times) in series.items():
         assert Remote(service, name=f"{rule}.{name}").feed(values, time=times).get()["incidents"]
-    assert told(receiver, rule, 2) == [("firing", ["brief", "open"]), ("resolved", ["brief"])]
-    reason = messages(receiver, rule)[0]["alerts"][1]["reason"]
+
+    def changes(count):
+        """However slow feeding has cut them into messages."""
+        wait_until(lambda: sum(len(each["alerts"]) for each in messages(receiver, rule)) >= count, "the alerts")
+        return sorted((name, status) for status, names in told(receiver, rule, 1) for name in names)
+
+    assert changes(3) == [("brief", "firing"), ("brief", "resolved"), ("open", "firing")]
+    reason = listed(service, rule)[0]["reason"]
     assert re.fullmatch(rf"{rule}\.open is -12\.1; expected -18\.\d+ to -17\.\d+", reason)
     for name in ("brief", "open"):
         Remote(service, name=f"{rule}.{name}").feed(freezer(30)[0])
-    assert told(receiver, rule, 3)[2:] == [("resolved", ["open"])]
+    assert changes(4)[2:] == [("open", "firing"), ("open", "resolved")]
 
 
 def test_a_forecast_fires_before_the_bound_is_reached(service, receiver):
