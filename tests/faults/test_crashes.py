@@ -1,6 +1,7 @@
 """Exact counts while processes die, and while Redis loses replies, scripts or room."""
 
 import shutil
+from functools import partial
 
 import pytest
 
@@ -22,6 +23,9 @@ def test_dropped_replies_are_exact_even_without_keys(own_redis):
             proxy.drop_rate = 0.2
             race.advance(30)
             race.wait_until(lambda: proxy.dropped >= 100, "replies to be dropped")
+            for sort in ("scrape", "scrape_time"):
+                member = f"member:{race.names[sort].removesuffix('000')}100"
+                race.wait_until(partial(own_redis.client.hexists, "bayesd:{10}:shared-logs", member), "a shared log")
         race.verify(every_reply_200=True)
 
 
