@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from estimators.distributions.base import Distribution, Undefined
+from estimators.distributions.base import Undefined
 from estimators.kinds.base import SeriesKind
 from estimators.model import Model
 from estimators.numeric import plain
@@ -27,29 +27,25 @@ def _cells(state: AnyState) -> list[Any]:
     ]
 
 
-def last_prediction(model: Model, state: AnyState) -> Distribution | float | None:
-    """What the newest row is judged by: the prediction made before it, or else its tail itself, if it has one."""
-    kind, before = model.kind, state.before
-    if state.clock is None or state.last_value is None:
-        return None
-    if isinstance(kind, SeriesKind):
-        return kind.last_tail(state.statistic)
-    if isinstance(before, float):
-        return before
-    # A state from format 1 has nothing earlier to go by.
-    following = kind.predictive(model.forgetting.predicting(before or state, state.clock), _cells(state)[1])
-    return None if isinstance(following, Undefined) else following
+def statistic_before(model: Model, state: AnyState) -> Any:
+    """The statistic that the newest row is judged by. A state from format 1 has only its own."""
+    assert state.clock is not None
+    return model.forgetting.predicting(state.before if isinstance(state.before, Before) else state, state.clock)
 
 
 @np.errstate(all="ignore")
 def last_tail(model: Model, state: AnyState) -> float | None:
-    return tail_under(last_prediction(model, state), state)
-
-
-def tail_under(prediction: Distribution | float | None, state: AnyState) -> float | None:
-    tail: float | None = plain(
-        prediction.tail(_cells(state)[0]) if isinstance(prediction, Distribution) else prediction
-    )
+    if state.clock is None or state.last_value is None:
+        return None
+    tail: float | None
+    if isinstance(model.kind, SeriesKind):
+        tail = plain(model.kind.last_tail(state.statistic))
+    elif isinstance(state.before, float):
+        tail = plain(state.before)
+    else:
+        value, extra = _cells(state)
+        following = model.kind.predictive(statistic_before(model, state), extra)
+        tail = None if isinstance(following, Undefined) else plain(following.tail(value))
     return tail
 
 

@@ -288,10 +288,6 @@ class Model:
         state = self.forgetting.add_batch(state, weights, times, clock, add_part)
         return replace(state, layout=layout, n=state.n + count, clock=clock, before=without_replay(state.before))
 
-    def follows_clock(self, at: At | None) -> bool:
-        """Whether what a read gives can change without a write."""
-        return self.moment(at, 0.0) is not None
-
     def moment(self, at: At | None, now: float) -> float | None:
         """The time for `as_of`. By default a window ends now, and a half-life has faded to its newest row."""
         if at not in (None, "now", "newest"):

@@ -14,7 +14,6 @@ from app.engine.engine import Engine
 from app.views.search import Filter, matching_heads
 from app.views.table import Entry, with_entries
 from estimators.forgetting import At
-from estimators.queries.flat import Row
 
 MAX_ESTIMATORS = 50_000
 MAX_CHARACTERS = 256 * 2**20
@@ -79,7 +78,7 @@ class _Scrape:
         return self.given >= MAX_ESTIMATORS or self._room <= 0
 
     def add(self, entries: Iterable[Entry]) -> None:
-        quantities: dict[bytes, Row] = {}
+        quantities: dict[bytes, tuple[float | None, ...]] = {}
         estimators: dict[bytes, tuple[float | None, ...]] = {}
         for entry in entries:
             if self.is_full:
@@ -89,16 +88,17 @@ class _Scrape:
             # By series, since a probability may be listed twice and a series may not.
             for row in entry.rows:
                 quantity = _escaped(entry.by_probability.get(row[0], row[0]))
-                quantities[f'{labels},quantity="{quantity}"}} '.encode()] = row
+                quantities[f'{labels},quantity="{quantity}"}} '.encode()] = row[1:]
             own = entry.n, entry.last_value, entry.last_tail, entry.age(self._now)
             estimators[f'{labels},kind="{entry.kind}"}} '.encode()] = own
             self._room -= 4 * (len(entry.rows) + 1) * (len(labels) + _REST_OF_A_LINE)
-        columns = [*zip(*quantities.values(), strict=True)][1:], [*zip(*estimators.values(), strict=True)]
-        for gauges, series, numbers in zip(
-            (_BY_QUANTITY, _BY_ESTIMATOR), (quantities, estimators), columns, strict=True
-        ):
-            for gauge, column in zip(gauges, numbers, strict=False):
-                self._pieces[gauge].append(_samples(gauge, [*series], column))
+        self._write(_BY_QUANTITY, quantities)
+        self._write(_BY_ESTIMATOR, estimators)
+
+    def _write(self, gauges: Iterable[str], numbers: dict[bytes, tuple[float | None, ...]]) -> None:
+        """Adds samples, from a number for each gauge by series."""
+        for gauge, column in zip(gauges, zip(*numbers.values(), strict=True), strict=False):
+            self._pieces[gauge].append(_samples(gauge, list(numbers), column))
 
     def text(self, left_out: int) -> Iterator[bytes]:
         self._pieces[_LEFT_OUT] = [f"{_LEFT_OUT} {left_out}\n".encode()]

@@ -22,7 +22,7 @@ from app.views.summaries import effort_of
 from estimators.forgetting import At
 from estimators.kinds.time_series import TimeSeries
 from estimators.queries.forecasting import incidents
-from estimators.queries.vectorised import tails_of_each
+from estimators.queries.scoring import tails_of_each
 
 _NAMES_PER_STEP = 1000
 _RECORDS_PER_STEP = 200

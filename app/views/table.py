@@ -18,7 +18,8 @@ from app.errors import BadInput
 from app.views.search import Filter, derived, find_heads
 from estimators.forgetting import At
 from estimators.queries.flat import Row, names_by_probability
-from estimators.queries.vectorised import rows_of_each, tails_of_each
+from estimators.queries.scoring import tails_of_each
+from estimators.queries.vectorised import rows_of_each
 
 MAX_ESTIMATORS = 20_000
 MAX_SEARCHED = 250_000

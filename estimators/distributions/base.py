@@ -36,8 +36,6 @@ class Distribution(ABC):
     """Over whole numbers."""
     circular: ClassVar[bool] = False
     """Over angles."""
-    tail_effort: ClassVar[float] = 0.0
-    """Roughly the microseconds that one tail takes, where that is a sum or an integral of its own."""
 
     def __post_init__(self) -> None:
         # NumPy's floats give infinity or NaN where Python's would raise.

@@ -27,7 +27,6 @@ _SUMMED_TOGETHER = 200
 @dataclass(eq=False)
 class BetaBinomial(Counting):
     family = "beta_binomial"
-    tail_effort = 200.0
     alpha: Numbers
     beta: Numbers
     trials: Numbers
@@ -62,6 +61,10 @@ class BetaBinomial(Counting):
         total = self.alpha + self.beta
         mean = self.trials * (self.alpha / total)
         return mean, np.sqrt(mean * (self.beta / total) * ((total + self.trials) / (total + 1)))
+
+    def efforts(self) -> tuple[float, float]:
+        # A quantile is found by bisection, with one sum of a tail for each binary digit of the spread.
+        return 400.0, 100 * float(np.log2(2 + np.max(self.moments()[1])))
 
     def sample(self, rng: Generator, count: int) -> Any:
         return rng.binomial(int(self.trials), rng.beta(self.alpha, self.beta, count))

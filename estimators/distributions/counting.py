@@ -45,12 +45,6 @@ class Counting(Ordered):
     def survival(self, value: Numbers) -> Numbers:
         return where(value >= 0, self._more_than(np.floor(np.maximum(value, 0.0))), 1.0)
 
-    def efforts(self) -> tuple[float, float]:
-        """A quantile is found by bisection, with one sum of a tail for each binary digit of the spread."""
-        if not self.tail_effort:
-            return 0.0, 0.0
-        return 2 * self.tail_effort, self.tail_effort / 2 * float(np.log2(2 + np.max(self.moments()[1])))
-
     def quantile(self, probability: Numbers) -> Numbers:
         if np.ndim(probability):
             return np.array([self.quantile(each) for each in probability])

@@ -1,5 +1,7 @@
 """How surprising each row was, under the prediction made just before it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from time import thread_time
 from typing import Any
 
@@ -10,12 +12,13 @@ from estimators.errors import BadRow, TooMuchWork, Unanswerable
 from estimators.forgetting import Forgetting
 from estimators.inputs.observations import Observations
 from estimators.kinds.base import Capability, Kind, Score, SeriesKind
+from estimators.last_row import last_tail, statistic_before
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
 from estimators.queries.vectorised import TOO_FEW_TO_VECTORISE, stack_statistics
-from estimators.state import Layout
+from estimators.state import Before, Layout
 
-__all__ = ["UNSCORED", "Score", "absorb_and_score", "scoring_effort"]
+__all__ = ["UNSCORED", "Score", "absorb_and_score", "scoring_effort", "tails_of_each"]
 
 UNSCORED: Score = {"tail": None, "log_density": None}
 MAX_SECONDS = 60.0
@@ -113,6 +116,21 @@ def absorb_and_score(
     return state, scorer.scores
 
 
+@np.errstate(all="ignore")
+def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None]:
+    """Each state's `last.tail`. The newest rows of one model's states are scored at once, where its kind allows."""
+    scores: dict[int, Score] = {}
+    groups: defaultdict[Model, list[tuple[int, Any, float, Any]]] = defaultdict(list)
+    for place, (model, state) in enumerate(states):
+        if _is_vectorised(model.kind, state) and type(state.before) is Before and type(state.last_value) is float:
+            groups[model].append((place, statistic_before(model, state), state.last_value, state.last_extra))
+        else:
+            scores[place] = {"tail": last_tail(model, state)}
+    for model, rows in groups.items():
+        _score_at_once(model.kind, rows, scores)
+    return [scores[place]["tail"] for place in range(len(scores))]
+
+
 def _score(kind: Kind[Any], statistic: Any, value: Any, extra: Any) -> Score:
     predictive = kind.predictive(statistic, extra)
     if isinstance(predictive, Undefined):
@@ -138,7 +156,7 @@ def _score_at_once(kind: Kind[Any], rows: list[tuple[int, Any, float, Any]], sco
         scores.update({position: _score(kind, *row) for position, *row in rows})
         return
     positions, statistics, values, extras = zip(*rows, strict=True)
-    predictive = kind.predictive(stack_statistics(statistics), None if kind.extra is None else np.array(extras))
+    predictive = kind.predictive(stack_statistics(statistics), None if kind.extra is None else np.array(extras, float))
     if not isinstance(predictive, Undefined):
         log_densities = predictive.log_density(np.array(values))
         if predictive.family == "point_mass" or not np.isnan(log_densities).any():

@@ -1,4 +1,4 @@
-"""The flat rows or tails of many states at once. NumPy takes hardly longer over an array than over one number."""
+"""The flat rows of many states at once. NumPy takes hardly longer over an array than over one number."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,6 @@ from estimators.distributions.positive import Beta, Gamma, InverseGamma
 from estimators.distributions.real import Gaussian, StudentT
 from estimators.estimate import FIELDS, Estimate, predicted
 from estimators.kinds.base import Kind
-from estimators.last_row import last_prediction, tail_under
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
 from estimators.queries.flat import Row, flatten
@@ -68,31 +67,13 @@ def _rows_by_model(members: Sequence[tuple[Model, AnyState]], level: float) -> d
                 columns[0], columns[1], columns[2], columns[3] = estimate.numbers(level)
             by_name = [zip(repeat(name), *columns) for name, columns in zip(quantities, numbers.tolist(), strict=True)]
             tables = zip(group, map(list, zip(*by_name, strict=True)), strict=True)
-            found.update(compress(tables, np.isfinite(numbers).all(axis=(0, 1)).tolist()))
+            found.update(compress(tables, np.ravel(np.isfinite(numbers).all(axis=(0, 1))).tolist()))
     return found
 
 
 def stack_statistics(statistics: Sequence[Any]) -> Any:
     """One statistic with arrays for fields, for a kind that `is_vectorised`."""
     return type(statistics[0])(*np.array(list(map(astuple, statistics)), float).T.copy())
-
-
-@np.errstate(all="ignore")
-def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None]:
-    """Each state's `last.tail`."""
-    tails: list[float | None] = []
-    stacks: defaultdict[type[Ordered], list[tuple[int, float, list[float]]]] = defaultdict(list)
-    for model, state in states:
-        prediction: Any = last_prediction(model, state)
-        if type(state.last_value) is float and (parameters := _parameters(prediction)):
-            stacks[type(prediction)].append((len(tails), state.last_value, parameters))
-            prediction = None
-        tails.append(tail_under(prediction, state))
-    for family, stack in stacks.items():
-        found = _stacked(family, [each for _, _, each in stack]).tail(np.array([value for _, value, _ in stack]))
-        for (place, _, _), tail in zip(stack, plain(found), strict=True):
-            tails[place] = tail
-    return tails
 
 
 def _quantities(kind: Kind[Any], statistic: Any, is_bounded: bool) -> dict[str, Estimate]:

@@ -10,6 +10,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 import pytest
+from scipy import stats
 
 from app.engine.history import kept
 from app.views.encoding import encode_in_steps
@@ -18,8 +19,9 @@ from estimators import KINDS, Estimator
 from estimators.kinds.base import HEADROOM
 from estimators.last_row import last_tail
 from estimators.queries.flat import flatten
+from estimators.queries.scoring import tails_of_each
 from estimators.queries.summary import summarise
-from estimators.queries.vectorised import rows_of_each, tails_of_each
+from estimators.queries.vectorised import rows_of_each
 from tests.estimators.support import stream
 from tests.support import Remote, fresh, ok, refused
 
@@ -210,4 +212,15 @@ def test_rows_and_tails_made_together_are_those_of_each_summary(level):
         assert [row[0] for row in rows] == [row[0] for row in expected]
         found, wanted = (np.array([row[1:] for row in table], float) for table in (rows, expected))
         np.testing.assert_allclose(found, wanted, rtol=1e-13)
-    assert tails_of_each(states) == [last_tail(*each) for each in states]
+    alone = [last_tail(*each) for each in states]
+    np.testing.assert_allclose(np.array(tails_of_each(states), float), np.array(alone, float), rtol=1e-12)
+
+
+def test_tails_over_many_trials_made_together_are_scipys():
+    rng, model = np.random.default_rng(0), Estimator("bernoulli").model
+    trials = rng.integers(1, 600, (60, 2))
+    hits = rng.binomial(trials, rng.random((60, 1)))
+    states = [(model, Estimator("bernoulli").update_many(k, trials=n).state) for k, n in zip(hits, trials, strict=True)]
+    following = stats.betabinom(trials[:, 1], 1 + hits[:, 0], 1 + trials[:, 0] - hits[:, 0])
+    expected = np.minimum(2 * np.minimum(following.cdf(hits[:, 1]), following.sf(hits[:, 1] - 1)), 1)
+    np.testing.assert_allclose(tails_of_each(states), expected, rtol=1e-8)
