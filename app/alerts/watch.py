@@ -22,9 +22,9 @@ from app.errors import Unavailable
 from app.names import Pattern
 from app.views.search import matching_names
 
-_SECONDS_PER_NAME, _SECONDS_PER_CALL = 2e-6, 2e-4
+_SECONDS_PER_NAME, _SECONDS_PER_CALL = 3e-6, 2e-4
 """What listing a name, or reading its revision, costs."""
-_SECONDS_PER_LOG = 1e-5
+_SECONDS_PER_LOG = 1.5e-5
 _NAMES_PER_SCAN = 1000
 _LISTING_SHARE = 0.01
 """Of a core, while no estimator seems to have come or gone."""
