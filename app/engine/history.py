@@ -32,6 +32,9 @@ EARLIER_LOG = -1
 """The number under which the log before the current one is kept. Lower ones are an import's points from its logs."""
 _SECONDS_APART = 1.0
 _GROWTH_APART = 1.5
+_EARLY_GROWTH = 10
+_ROWS_APART = 25
+_LONG_LOG_SECONDS = 10.0
 _ALWAYS_STORED = 104
 _SMALL_STATE_BYTES = 600
 _CHEAP_EFFORT = 1000.0
@@ -180,8 +183,8 @@ def note_if_due(transaction: Transaction) -> None:
     note(transaction, record, state, encode_point(record.model, state, transaction))
 
 
-def note_log(transaction: Transaction) -> None:
-    """Keeps what the history needs of the log that a checkpoint is about to end."""
+def note_log(transaction: Transaction, *, is_scraped: bool) -> None:
+    """Keeps what the history needs of the log that a checkpoint is about to end. A scrape can afford fewer points."""
     base, record = transaction.base, transaction.record
     if base is None or record is None or (state := base.checkpoint_state) is None or not record.metadata.history:
         return
@@ -191,11 +194,15 @@ def note_log(transaction: Transaction) -> None:
     if trail and trail.imported:
         _drop(transaction, range(EARLIER_LOG - trail.imported, EARLIER_LOG))
         record.trail = replace(trail, imported=0)
-    # A young estimator changes fastest, so it keeps a point for each time that its data grew fourfold.
-    if 4 * state.n < base.state.n:
-        rows, done = row_format(model, state.layout).decode(base.log)[0], 0
-        while 4 * state.n < base.state.n:
-            state, done = replay(model, state, rows[done : done + 3 * state.n]), done + 3 * state.n
+    first, last = state.n, base.state.n
+    # A young estimator changes fastest, so it keeps a point partway through its first log.
+    marks = {_EARLY_GROWTH * first} if 2 * _EARLY_GROWTH * first < last else set()
+    if not is_scraped and packed and (base.state.clock or 0.0) - (state.clock or 0.0) > _LONG_LOG_SECONDS:
+        marks.update(range(first + _ROWS_APART, last - _ROWS_APART // 2, _ROWS_APART))
+    if marks:
+        rows = row_format(model, state.layout).decode(base.log)[0]
+        for mark in sorted(marks):
+            state = replay(model, state, rows[state.n - first : mark - first])
             note(transaction, record, state, encode_point(model, state, transaction))
 
 
@@ -234,9 +241,9 @@ def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int,
         logged += _points_along(model, state_of(model, earlier), earlier.log)
     if record.checkpoint_state is not None:
         logged += _points_along(model, record.checkpoint_state, record.log)
-    # The present takes one place, and logged points up to half of them, or more if the stored ones leave more free.
+    # The present takes one place, and logged points a quarter of them, or more if the stored ones leave more free.
     history, budget = record.metadata.history, trail.budget or record.metadata.history
-    room = max(history - 1 - len(kept(trail.count, budget)), (history - 1) // 2)
+    room = max(history - 1 - len(kept(trail.count, budget)), (history - 1) // 4)
     logged = [logged[number - 1] for number in sorted(kept(len(logged), room))]
     wanted = kept(trail.count, min(budget, history - len(logged) - 1) if logged else budget)
     stored = {number: points[number] for number in sorted(wanted & points.keys())}

@@ -24,7 +24,7 @@ def prepare(name: str, base: Record | None, jobs: list[Job], known_ids: dict[byt
     started = time()
     transaction = Transaction.of(name, base, known_ids, started, budget)
     if base is not None and base.log:
-        note_log(transaction)
+        note_log(transaction, is_scraped=jobs[0].apply is Transaction.checkpoint)
     results: list[Any] = []
     doubts: list[bytes] = []
     for job in jobs:

@@ -161,7 +161,7 @@ def test_the_history_of_scraped_rows_is_dense_toward_now(service):
         scrape(service, at(second, [name]))
     points = [point for point in Remote(service, name=name).get("/history") if point["quantity"] == "mean"]
     assert [point["n"] for point in points[-50:]] == list(range(111, 161))
-    assert [point["n"] for point in points[:3]] in ([1, 4, 16], [1, 2, 3])
+    assert [point["n"] for point in points[:3]] == [1, 2, 3]
     for point in points:
         library = Estimator("mean")
         library.update_many([second % 7 for second in range(point["n"])])

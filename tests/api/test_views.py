@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import time
 from datetime import datetime
 from itertools import pairwise
 
@@ -16,7 +17,6 @@ from app.engine.history import kept
 from app.views.encoding import encode_in_steps
 from app.views.memo import Memo
 from estimators import KINDS, Estimator
-from estimators.kinds.base import HEADROOM
 from estimators.last_row import last_tail
 from estimators.queries.flat import flatten
 from estimators.queries.scoring import tails_of_each
@@ -59,16 +59,26 @@ def test_one_bulk_load_leaves_the_real_trajectory(service, order):
     assert within == [point for point in points if 1000 <= seconds(point) <= 2000]
 
 
+def test_a_history_of_logged_rows_has_no_long_gap(service):
+    remote = Remote(service, "mean", history=32)
+    for minute in range(250):
+        # An estimator that was written to a moment ago is taken for busy, and its rows are not logged.
+        time.sleep(0.025)
+        ok(remote.post({"value": minute, "time": START + 60 * minute}))
+    times = [seconds(point) / 60 for point in track(remote)]
+    assert len(times) <= 32 and (times[0], times[-2:]) == (0, [248, 249])
+    assert max(later - earlier for earlier, later in pairwise(times)) <= 40
+
+
 def test_history_is_bounded_and_covers_the_whole_life_denser_toward_now(service):
     remote = Remote(service, "mean", history=32)
     for minute in range(300):
-        ok(remote.post({"value": minute, "time": START + 60 * minute}))
+        # With a weight a row is never logged, so each leaves a point.
+        ok(remote.post({"value": minute, "time": START + 60 * minute, "weight": 1}))
     times = [seconds(point) / 60 for point in track(remote)]
     gaps = [later - earlier for earlier, later in pairwise(times)]
     assert 16 <= len(times) <= 32 and (times[0], times[-1], gaps[-1]) == (0, 299, 1)
-    assert gaps[-3:] == [1, 1, 1] and times[len(times) // 2] > 200
-    # Of rows sent one by one, each older log leaves one point.
-    assert max(gaps) <= HEADROOM + 1
+    assert gaps[len(gaps) // 2 :] == sorted(gaps[len(gaps) // 2 :], reverse=True) and max(gaps) <= 80
     copy = Remote(service)
     ok(service.http.put(f"{copy.url}/state", json=remote.get("/state")))
     assert copy.get("/history") == remote.get("/history")
