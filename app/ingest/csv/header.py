@@ -180,7 +180,7 @@ def _is_numbered(cells: list[str]) -> bool:
     return len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]
 
 
-def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
+def _heads_numbers(cells: list[str], below: Sequence[list[str]]) -> bool:
     """Whether a row has a word above a column of numbers."""
     columns = zip(cells, *below[:5], strict=False)
     return any(is_word(cell) and has_number(rest) and not any(map(is_word, rest)) for cell, *rest in columns)
