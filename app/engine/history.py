@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from app.engine.budget import Budget
 from app.engine.record import Record, Trail
 from app.engine.row_log import replay, row_format
 from app.engine.transaction import Transaction
@@ -40,6 +41,8 @@ _SMALL_STATE_BYTES = 600
 _CHEAP_EFFORT = 1000.0
 _COSTLY_SHARE = 0.02
 """Of the time, at most, that a steady stream spends on summarising for its history."""
+_costly_budget = Budget(0.1)
+"""For all estimators together, or a fleet of histograms would keep the worker busy with their histories."""
 _COSTLY_POINTS_PER_LOG = 16
 _ONE_NUMBER = Layout(0)
 
@@ -173,14 +176,17 @@ def note_if_due(transaction: Transaction) -> None:
     record = transaction.record
     if record is None or not record.metadata.history or record.state.clock is None:
         return
-    trail, state = record.trail, record.state
-    if trail is not None and state.n < _GROWTH_APART * trail.n:
-        if not _is_apart(state, trail.clock, trail.n):
-            return
-        effort = record.model.effort(state)
-        if effort > _CHEAP_EFFORT and (transaction.now - trail.noted_at) * 1e6 * _COSTLY_SHARE < effort:
-            return
+    trail, state, now = record.trail, record.state, transaction.now
+    has_grown = trail is None or state.n >= _GROWTH_APART * trail.n
+    if trail is not None and not _is_apart(state, trail.clock, trail.n):
+        return
+    seconds, waited = record.model.effort(state) / 1e6, 0.0 if trail is None else now - trail.noted_at
+    is_costly = seconds > _CHEAP_EFFORT / 1e6
+    if is_costly and not ((has_grown or waited * _COSTLY_SHARE >= seconds) and _costly_budget.allows(now, waited)):
+        return
     note(transaction, record, state, encode_point(record.model, state, transaction))
+    if is_costly:
+        _costly_budget.spend(now, seconds)
 
 
 def note_log(transaction: Transaction, *, is_scraped: bool) -> None:
