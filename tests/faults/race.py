@@ -167,7 +167,7 @@ class Race(Busy):
                     connection.close()
 
     def advance(self, requests=10):
-        """Until every writer has had this many more acknowledged."""
+        """Until every writer has had this many more acknowledged. A scraper, which is far slower, needs 12 at most."""
         self._wait_for_each(200, requests)
 
     def stall(self):
@@ -175,7 +175,10 @@ class Race(Busy):
         self._wait_for_each(503, 1)
 
     def _wait_for_each(self, status, requests):
-        goals = [(writer, writer.statuses[status] + requests) for writer in self.writers]
+        scrapes = min(requests, 2 * _SCRAPES_IN_A_ROW)
+        goals = [
+            (each, each.statuses[status] + (scrapes if each.sort in SCRAPES else requests)) for each in self.writers
+        ]
         self.wait_until(
             lambda: all(writer.statuses[status] >= goal for writer, goal in goals), f"every writer to get {status}"
         )
