@@ -8,6 +8,7 @@ import json
 import time
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 
@@ -42,13 +43,24 @@ def label_counts(service, name):
     return _counts_in(ok(patiently(lambda: service.http.get(f"/v1/estimators/{name}"))))
 
 
+def listed(service, **query):
+    """The summaries on all pages of a list."""
+    summaries, cursor = [], {}
+    while True:
+        page = ok(patiently(partial(service.http.get, "/v1/estimators", params={"limit": 1000, **query, **cursor})))
+        summaries += page["items"]
+        if page["next_cursor"] is None:
+            return summaries
+        cursor = {"cursor": page["next_cursor"]}
+
+
 def _stored_rows(service, names):
     """How often each row, a name with a label, was counted."""
     counts = {names[0]: label_counts(service, names[0])}
     if len(names) > 1:
-        query = {"match": names[0].removesuffix("000") + "*", "limit": len(names)}
-        for summary in ok(patiently(lambda: service.http.get("/v1/estimators", params=query)))["items"][1:]:
-            counts[summary["name"]] = _counts_in(summary)
+        summaries = listed(service, match=names[0].removesuffix("000") + "*")
+        assert [summary["name"] for summary in summaries] == list(names)
+        counts |= {summary["name"]: _counts_in(summary) for summary in summaries[1:]}
     return {(name, label): times for name, labels in counts.items() for label, times in labels.items()}
 
 

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from tests.faults.race import listed
 from tests.support import Remote, fresh, ok
 
 START = 1_700_000_000
@@ -88,12 +89,10 @@ class Fleet:
         self._check(member.name, member.get())
 
     def read_all(self):
-        http, query = self._any_service().http, {"limit": len(self.names)}
-        items = ok(http.get("/v1/estimators", params=query | {"match": f"{self._prefix}.*"}))["items"]
-        for name, summary in zip(self.names, items, strict=True):
+        service = self._any_service()
+        for name, summary in zip(self.names, listed(service, match=f"{self._prefix}.*"), strict=True):
             self._check(name, summary)
-        tagged = ok(http.get("/v1/estimators", params=query | {"tag": f"set:{self._prefix}"}))["items"]
-        assert {summary["name"] for summary in tagged} == self.tagged
+        assert {summary["name"] for summary in listed(service, tag=f"set:{self._prefix}")} == self.tagged
 
     def _check(self, name, summary):
         values = self.values[name]

@@ -22,6 +22,7 @@ from app.writes.deduplication import row_ids
 from estimators import KINDS
 from estimators.export import FORMAT_VERSION
 from tests.estimators.support import part, row_at, stream
+from tests.faults.race import listed
 from tests.protocols.bodies import time_series
 from tests.protocols.support import remote_write
 from tests.servers import Bayesd, RedisServer, wait_until
@@ -39,7 +40,7 @@ def bayesd(*arguments):
 
 
 def contents(service):
-    items = ok(service.http.get("/v1/estimators", params={"limit": 1000, "at": "newest"}))["items"]
+    items = listed(service, at="newest")
     histories = {item["name"]: Remote(service, name=item["name"]).get("/history") for item in items}
     others = {sort: ok(service.http.get(f"/v1/{sort}")) for sort in ("templates", "rules", "alerts")}
     return {"estimators": items, "histories": histories, **others}
