@@ -145,3 +145,10 @@ def test_a_series_shows_its_readings_incident_forecast_and_usual_day(visitor, sq
     assert day["y"] == pytest.approx(usual(np.array(day["x"])), abs=6)
     expect(visitor.card("The usual week").locator(".xtick").first).to_have_text("Mon")
     expect(page.locator(".belief dt")).to_have_text("Level, without seasons")
+
+
+def test_a_counter_shows_its_rise_and_an_empty_window_says_so(visitor, sqlite_service):
+    remote = Remote(sqlite_service, "gaussian", cumulative=True, window={"seconds": 60})
+    page = visitor.show(remote.feed([10, 70, 160], time=1e9 + 30.0 * np.arange(3)).name)
+    expect(page.locator(".last .large")).to_have_text("3 a second")
+    expect(visitor.card("Next reading")).to_contain_text("No row lies in its window, the last 1 min.")

@@ -49,7 +49,10 @@ export function spell({ value, lower, upper, isShare }) {
 /** As `spell`, with a sign on each number. */
 export function spellChange({ value, lower, upper, isShare }) {
   const signed = (each) => (each > 0 ? "+" : "") + (isShare ? percent : number)(each, (upper - lower) / 2);
-  return { value: signed(value), interval: lower == null || upper == null ? "" : `${signed(lower)} to ${signed(upper)}` };
+  return {
+    value: signed(value),
+    interval: lower == null || upper == null ? "" : `${signed(lower)} to ${signed(upper)}`,
+  };
 }
 
 /** Any observation: a number, a label, a vector or counts. */
@@ -63,9 +66,11 @@ export function reading(value) {
     .join(", ");
 }
 
-/** A row's value, with what it was out of. */
-export function lastRow({ value, trials = 1, exposure = 1 }) {
+/** The newest row's value, with what it was out of. Of a running total, that is its rise. */
+export function lastRow({ last: { value, trials = 1, exposure = 1 }, cumulative, estimates }) {
   if (trials !== 1) return `${reading(value)} of ${number(trials)} trials`;
+  if (cumulative && !estimates.probability)
+    return exposure === 1 ? `${reading(value)} a second` : `${reading(value)} in ${number(exposure)} s`;
   return exposure === 1 ? reading(value) : `${reading(value)} in exposure ${number(exposure)}`;
 }
 

@@ -7,7 +7,8 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 /**
  * A function that asks for `work` to be run. Runs never overlap, and the last request is never dropped. After each
  * comes a rest of `pause` ms, or `restRatio` times the run if that is longer. `soon(true)` cuts the rest short.
- * An outage must not pass for costly work: the quicker of the last two runs counts, and one that gives `false` is brief.
+ * An outage must not pass for costly work: the quicker of the last two runs counts, and one that gives `false`
+ * counts as brief.
  */
 export function paced(work, { pause, restRatio = 4, longestPause = 15_000, signal }) {
   let isWanted = false;

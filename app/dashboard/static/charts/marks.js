@@ -1,6 +1,6 @@
 // The traces and ranges that pictures are made of.
 
-import { capital, distinguished } from "../format.js";
+import { capital, distinguished, duration } from "../format.js";
 import { isBounded, whyUndefined } from "../quantities.js";
 import { colour } from "../theme.js";
 import { isOdd } from "../traits.js";
@@ -106,6 +106,8 @@ export const evenly = ([low, high], count) =>
 
 /** The figure of a quantity that has nothing to show yet. */
 export function waiting(summary, name) {
+  if (summary.window && summary.n && !summary.total_weight)
+    return { message: `No row lies in its window, the last ${duration(summary.window.seconds)}.` };
   const reason = whyUndefined(summary, name);
   return { message: summary.n && reason ? `${capital(reason)}.` : "Waiting for observations." };
 }

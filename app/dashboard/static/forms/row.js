@@ -45,7 +45,7 @@ export function rowFields({ isQuestion }) {
     const { takesFeatures, features, extras, isSeries } = traits;
     const isByName = features.length > 0 && features.length <= MOST_FEATURE_FIELDS;
     names = takesFeatures ? (isByName ? features : ["x"]) : [...extras, ...(isSeries ? ["time"] : [])];
-    value.placeholder = valueHint(traits);
+    value.placeholder = summary.cumulative && !isQuestion ? "the running total" : valueHint(traits);
     others.hidden = !names.length;
     fillIfChanged(others, names, () => {
       const placeholder = isByName ? "" : "a number, or several as [1, 2]";

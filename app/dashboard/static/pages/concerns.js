@@ -11,6 +11,7 @@ import { silentSeconds } from "./list-query.js";
 
 export const MOST_SHOWN = 5;
 const INCIDENTS_WEIGHED = 50;
+const ODDS = number(1 / EXTREME_TAIL);
 
 let latestSearch = Promise.resolve();
 
@@ -66,9 +67,9 @@ export const CONCERNS = [
     isGrave: true,
     more: () => link("", { show: "odd", sort: "last_tail" }),
     find: (signal) =>
-      search({ tail_below: EXTREME_TAIL, sort: "last_tail" }, signal, ({ last }) => ({
-        text: last && `Its last reading, ${lastRow(last)}, had a chance of under 1 in ${number(1 / EXTREME_TAIL)}.`,
-        since: last?.time,
+      search({ tail_below: EXTREME_TAIL, sort: "last_tail" }, signal, (summary) => ({
+        text: summary.last && `Its last reading, ${lastRow(summary)}, had a chance of under 1 in ${ODDS}.`,
+        since: summary.last?.time,
       })),
   },
   {

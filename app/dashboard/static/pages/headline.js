@@ -2,7 +2,19 @@
 
 import { secondsSince } from "../api.js";
 import { arrange, h, setText } from "../dom.js";
-import { NOTHING, ago, capital, chance, count, duration, lastRow, number, shorten, spell, spellChange } from "../format.js";
+import {
+  NOTHING,
+  ago,
+  capital,
+  chance,
+  count,
+  duration,
+  lastRow,
+  number,
+  shorten,
+  spell,
+  spellChange,
+} from "../format.js";
 import { predictiveEntries, predictiveFor } from "../quantities.js";
 import { isOdd } from "../traits.js";
 import { labelBesideReadings, outsideEdges } from "../wording.js";
@@ -24,7 +36,7 @@ export function headline() {
   function update({ summary, traits, entry }) {
     const lastFigure = last(
       "Last reading",
-      summary.last ? shorten(lastRow(summary.last), 80) : NOTHING,
+      summary.last ? shorten(lastRow(summary), 80) : NOTHING,
       lastDetail(summary),
     );
     lastFigure.classList.toggle("odd", isOdd(summary));

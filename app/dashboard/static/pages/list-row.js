@@ -37,7 +37,7 @@ export function listRow(name, { picked, onPick, onTag, isFiring }) {
       h("div.muted.small", entry ? labelBesideReadings(summary, entry) : "next reading"),
     ]);
     fill(glance, gauge(summary, entry));
-    setText(last, summary.last ? shorten(lastRow(summary.last), 32) : "");
+    setText(last, summary.last ? shorten(lastRow(summary), 32) : "");
     setText(n, count(summary.n));
   }
 
