@@ -91,7 +91,8 @@ def test_names_tags_and_labels_stay_text(visitor, sqlite_service):
     expect(page.locator("main :is(b, i, u, img), main svg a")).to_have_count(0)
     visitor.open("compare", names=",".join(names))
     visitor.arrive("Compare")
-    expect(visitor.card("Lift").locator(".ytick")).to_contain_text("<i>&amp;#'%2F+üb")
+    expect(visitor.card("Posteriors").get_by_role("listitem")).to_have_text(names)
+    expect(visitor.card("Lift").locator(".ytick")).to_contain_text("'%2F+üb")
 
 
 def test_feature_names_stay_text(visitor, sqlite_service):

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -29,8 +28,6 @@ def fill_in(card, row, features):
             cells = cell if isinstance(cell, dict) else dict(zip(features, listed(cell), strict=True))
             for feature, entry in cells.items():
                 card.get_by_label(feature, exact=True).fill(typed(entry))
-        elif field == "time":
-            card.get_by_label(field).fill(f"{datetime.fromtimestamp(cell, UTC):%Y-%m-%dT%H:%M}")
         else:
             card.get_by_label(field, exact=field == "x").fill(typed(cell))
 
@@ -55,6 +52,7 @@ def as_csv(row, features):
 def test_create_look_send_load_and_predict(visitor, sqlite_service, kind):
     example, remote = KINDS[kind]["example"], Remote(sqlite_service)
     n, row = len(example["observations"]["values"]), first_row(example)
+    row.pop("time", None)  # Dated now, it is the newest.
     page = visitor.open("new")
     page.locator(f"[name=kind][value={kind}]").check()
     page.get_by_label("Name", exact=True).fill(remote.name)

@@ -145,6 +145,9 @@ def test_a_series_shows_its_readings_incident_forecast_and_usual_day(visitor, sq
     assert day["y"] == pytest.approx(usual(np.array(day["x"])), abs=6)
     expect(visitor.card("The usual week").locator(".xtick").first).to_have_text("Mon")
     expect(page.locator(".belief dt")).to_have_text("Level, without seasons")
+    visitor.card("Send a value").get_by_label("Time").fill("2024-01-17T01:00")
+    expect(visitor.submit("Value", "100")).to_contain_text("Counted 1 row.")
+    assert remote.get()["last"]["time"] == "2024-01-17T00:00:00Z"
 
 
 def test_a_counter_shows_its_rise_and_an_empty_window_says_so(visitor, sqlite_service):
