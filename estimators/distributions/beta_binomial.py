@@ -129,7 +129,7 @@ def _short_sums(alpha: Numbers, beta: Numbers, trials: Numbers, count: Numbers) 
     """As `_summed` from 0, for many distributions at once."""
     log_mass = BetaBinomial(alpha, beta, trials)._log_mass(0.0 * count)
     total = np.exp(log_mass)
-    for below in range(math.ceil(count.max())):
+    for below in range(math.ceil(count.max(initial=0))):
         misses = np.maximum(trials - below, 1.0)
         log_mass = log_mass + np.log((alpha + below) / (below + 1)) - np.log((beta + (misses - 1)) / misses)
         total = total + np.exp(np.where(below < count, log_mass, -np.inf))
