@@ -3,13 +3,12 @@
 import os
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from statistics import median
 
 import msgspec
 import numpy as np
 
-from benchmarks.load import pinned_bayesd, print_table
+from benchmarks.load import cpu_seconds, pinned_bayesd, print_table
 from tests.servers import RedisServer
 
 ESTIMATORS = int(os.environ.get("BENCHMARK_ESTIMATORS", "100000"))
@@ -22,7 +21,8 @@ _FIRST_ROWS = 60
 
 class Fleet:
     def __init__(self, service, redis, kind, size):
-        self.service, self.redis, self.rng = service, redis, np.random.default_rng(0)
+        self.service, self.rng = service, np.random.default_rng(0)
+        self.pids = [service.process.pid, *([redis.client.info()["process_id"]] if redis else [])]
         self.rows_to_fire = 1 if kind == "time_series" else 25
         self.names = [f"site.{number:06}" for number in range(size)]
         service.http.put("/v1/templates/site", json={"match": "site.*", "kind": kind}).raise_for_status()
@@ -40,17 +40,11 @@ class Fleet:
         assert sum(reply["accepted"] for reply in replies) == len(rows), replies
         return time.perf_counter() - started
 
-    def cpu_seconds(self):
-        """Of the service and its store."""
-        fields = Path(f"/proc/{self.service.process.pid}/stat").read_text().rpartition(")")[2].split()
-        redis = self.redis.client.info("cpu") if self.redis else {}
-        own = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        return own + redis.get("used_cpu_sys", 0) + redis.get("used_cpu_user", 0)
-
     def share_of_a_core(self, work):
-        before, started = self.cpu_seconds(), time.perf_counter()
+        """What the service and its store use meanwhile, and the work's result."""
+        before, started = cpu_seconds(*self.pids), time.perf_counter()
         result = work()
-        return (self.cpu_seconds() - before) / (time.perf_counter() - started), result
+        return (cpu_seconds(*self.pids) - before) / (time.perf_counter() - started), result
 
     def paced(self):
         """The median seconds of scrapes that come at intervals."""

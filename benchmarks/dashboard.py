@@ -1,11 +1,10 @@
 """How long the dashboard's first page takes to open in Chromium, beside the same page of a small store."""
 
-from pathlib import Path
 from time import perf_counter
 
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.load import create, pinned_bayesd, print_table
+from benchmarks.load import cpu_seconds, create, pinned_bayesd, print_table
 from tests.dashboard.visitor import Visitor, launch
 from tests.servers import RedisServer
 
@@ -13,18 +12,14 @@ SMALL, LARGE = 100, 100_000
 SERIES_SHARE = 10
 
 
-def _cpu_seconds(service):
-    return int(Path(f"/proc/{service.process.pid}/schedstat").read_text().split()[0]) / 1e9
-
-
 def _open(browser, service):
     """Seconds, and the service's CPU seconds, until the list shows and until all that needs attention does."""
     with Visitor(browser, service.url) as visitor:
-        started, spent, marks = perf_counter(), _cpu_seconds(service), []
+        started, spent, marks = perf_counter(), cpu_seconds(service.process.pid), []
         page = visitor.open()
         for shown in (page.locator("a.name").nth(49), page.locator(".attention:not([aria-busy=true])")):
             expect(shown).to_be_visible(timeout=600_000)
-            marks += [perf_counter() - started, _cpu_seconds(service) - spent]
+            marks += [perf_counter() - started, cpu_seconds(service.process.pid) - spent]
         return marks
 
 

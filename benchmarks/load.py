@@ -1,11 +1,13 @@
 """Servers pinned to one core, and wrk, Redis and the benchmark itself on another."""
 
+import ctypes
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,7 @@ PINNED = ("taskset", "--cpu-list", str(SERVER_CORE))
 SECONDS = int(os.environ.get("BENCHMARK_SECONDS", "2"))
 ROUNDS = int(os.environ.get("BENCHMARK_ROUNDS", "15"))
 UNIQUE = "UNIQUE_NUMBER_"
+_LIBC = ctypes.CDLL(None)
 
 
 def pinned_bayesd(store=None, **settings):
@@ -89,6 +92,16 @@ def create(service, prefix, count, first_values=(19.0, 20.0, 22.0), kind="gaussi
         rows = [{"name": name, "value": value} for name in names[start : start + 20_000] for value in first_values]
         assert service.http.post("/v1/observations", json=rows).json()["accepted"] == len(rows)
     return [f"/v1/estimators/{name}" for name in names]
+
+
+def cpu_seconds(*pids):
+    """The CPU time that these processes have used, in all their threads, to the nanosecond."""
+    total, clock = 0.0, ctypes.c_int()
+    for pid in pids:
+        if error := _LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        total += time.clock_gettime(clock.value)
+    return total
 
 
 def megabytes(pid, field="VmHWM"):

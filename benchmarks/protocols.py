@@ -13,11 +13,10 @@ import time
 from contextlib import closing
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.load import PINNED, pinned_bayesd, print_table
+from benchmarks.load import PINNED, cpu_seconds, pinned_bayesd, print_table
 from estimators.series import compiled
 from tests.protocols import bodies
 from tests.protocols.bodies import T0
@@ -36,11 +35,6 @@ _MARK = 12345.678
 """Stands in a body wherever a value goes."""
 _LABELS = [{"host": f"web-{number // 50}", "job": "node", "sensor": f"s{number % 50}"} for number in range(SERIES)]
 _AS_TEXT, _AS_DOUBLE = b"%.3f".__mod__, struct.Struct("<d").pack
-
-
-def _cpu_seconds(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def _joined(labels, equals, separator):
@@ -142,21 +136,21 @@ def _rates(server, sender, is_counter=False):
     values = values.cumsum(axis=0) if is_counter else values
     sender.send(server, sender.prepare(values[:_WARMING_SCRAPES]))
     prepared = sender.prepare(values[_WARMING_SCRAPES:])
-    started, spent = time.perf_counter(), _cpu_seconds(server)
+    started, spent = time.perf_counter(), cpu_seconds(server.process.pid)
     sender.send(server, prepared)
     rate = SERIES * SCRAPES / (time.perf_counter() - started)
-    return None if isinstance(sender, Statsd) else rate, SERIES * SCRAPES / (_cpu_seconds(server) - spent)
+    return None if isinstance(sender, Statsd) else rate, SERIES * SCRAPES / (cpu_seconds(server.process.pid) - spent)
 
 
 def _histograms_rate(service, series=200):
     """Points a second of CPU time, into automatic estimators."""
     buckets, start = {"explicitBounds": list(range(15))}, time.time() - T0 - 300
-    spent = _cpu_seconds(service)
+    spent = cpu_seconds(service.process.pid)
     for minute in range(1, 5):
         fields = buckets | {"bucketCounts": [minute] * 16}
         points = [bodies.point(start + 60 * minute, start, labels, **fields) for labels in _LABELS[:series]]
         assert export(service, bodies.otlp(bodies.metric("latency", "histogram", points))) == {}
-    return 4 * series / (_cpu_seconds(service) - spent)
+    return 4 * series / (cpu_seconds(service.process.pid) - spent)
 
 
 def _timers_rates(service, timers=50):
@@ -175,9 +169,9 @@ def _wait_for_compiled_code(service):
 
     def is_quick():
         time.sleep(0.5)
-        spent = _cpu_seconds(service)
+        spent = cpu_seconds(service.process.pid)
         service.http.post("/v1/estimators/warm/observations", json={"values": [1, 2] * 500}).raise_for_status()
-        return _cpu_seconds(service) - spent < 0.03
+        return cpu_seconds(service.process.pid) - spent < 0.03
 
     wait_until(is_quick, "the compiled code")
 

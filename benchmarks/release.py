@@ -4,11 +4,10 @@ import json
 import subprocess
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.load import PINNED, ROOT, create, pinned_bayesd, print_table, request, wrk
+from benchmarks.load import PINNED, ROOT, cpu_seconds, create, pinned_bayesd, print_table, request, wrk
 from benchmarks.released import released
 from tests.servers import Bayesd, RedisServer
 
@@ -35,15 +34,10 @@ print(json.dumps(seconds))
 """
 
 
-def _cpu_seconds(service):
-    tasks = Path(f"/proc/{service.process.pid}/task").glob("*/schedstat")
-    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
-
-
 def _timed(service, path):
-    started = _cpu_seconds(service)
+    started = cpu_seconds(service.process.pid)
     service.http.get(path).raise_for_status()
-    return _cpu_seconds(service) - started
+    return cpu_seconds(service.process.pid) - started
 
 
 def _comparing(service):
@@ -56,9 +50,9 @@ def _comparing(service):
             service.http.post("/v1/observations", json=rows).raise_for_status()
             spent.append(_timed(service, path))
         yield f"Comparing 10 {kind} arms, all changed", np.median(spent)
-        started = _cpu_seconds(service)
+        started = cpu_seconds(service.process.pid)
         polls = wrk(service, [request(path)], 16, seconds=1).requests
-        yield f"Comparing 10 {kind} arms, unchanged", (_cpu_seconds(service) - started) / polls
+        yield f"Comparing 10 {kind} arms, unchanged", (cpu_seconds(service.process.pid) - started) / polls
 
 
 def _histories(service):
@@ -97,10 +91,10 @@ def _an_event(service, units):
     for start in range(0, 5000, 100):
         events = {"values": [9.5] * 100, "unit": drawn[start : start + 100]}
         service.http.post(f"{path}/observations", json=events).raise_for_status()
-    started = _cpu_seconds(service)
+    started = cpu_seconds(service.process.pid)
     for unit in drawn[5000:]:
         service.http.post(f"{path}/observations", json={"value": 9.5, "unit": unit}).raise_for_status()
-    return (_cpu_seconds(service) - started) / 1000
+    return (cpu_seconds(service.process.pid) - started) / 1000
 
 
 def run_units():
@@ -113,7 +107,7 @@ def run_units():
     print_table("A worker's CPU time for a per_unit event, ms", ["Store", "1,000 units", "A million", "Ratio"], rows)
 
 
-def run(parts=(_comparing, _histories, _scoring)):
+def run():
     """The two versions take turns, so that the machine's moods touch both alike."""
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(released())
@@ -122,7 +116,7 @@ def run(parts=(_comparing, _histories, _scoring)):
         ]
         rows = [
             [work, 1e3 * before, 1e3 * now, before / now]
-            for part in parts
+            for part in (_comparing, _histories, _scoring)
             for (work, before), (_, now) in zip(*map(part, services), strict=True)
         ]
     print_table("CPU time on SQLite, in ms", ["Work", "0.1.0", "Now", "Ratio"], rows)

@@ -1,21 +1,14 @@
 """What a write into a window costs, beside a plain one."""
 
-import os
 import time
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.headline import batches, singles
-from benchmarks.load import create, pinned_bayesd, print_table, wrk
+from benchmarks.load import cpu_seconds, create, pinned_bayesd, print_table, wrk
 from tests.servers import RedisServer
 
 _SECONDS = 300
-
-
-def _cpu_seconds(pids):
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
 def _filled(service, prefix, kind, rng, **settings):
@@ -35,9 +28,9 @@ def _measure(service, redis, kind, rng):
     for name, make in (("One value", singles), ("1,000 values", batches)):
         costs = []
         for requests in [make(plain, rng), make(windowed, rng)] * 3:
-            before = _cpu_seconds(pids)
+            before = cpu_seconds(*pids)
             count = wrk(service, requests, 16, 1).requests
-            costs.append((_cpu_seconds(pids) - before) / count * 1e6)
+            costs.append((cpu_seconds(*pids) - before) / count * 1e6)
         costs = np.reshape(costs, (-1, 2))
         yield [kind, name, *np.median(costs, axis=0), np.median(costs[:, 1] / costs[:, 0])]
 
