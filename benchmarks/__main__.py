@@ -24,6 +24,7 @@ SUITES = {
     "series": ("series", "run"),
     "soak": ("scale", "run_soak"),
     "units": ("release", "run_units"),
+    "windows": ("windows", "run"),
 }
 
 chosen = list(SUITES) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["headline"]
