@@ -7,7 +7,7 @@ import click
 
 from bayesd.cli.calling import Exit, Failure, with_client
 from bayesd.cli.parameters import json_flag, read_settings, tags_option
-from bayesd.cli.text import columns, compact, say, say_json
+from bayesd.cli.text import compact, say, say_json, say_table
 
 if TYPE_CHECKING:
     from bayesd.client import Client, replies
@@ -25,7 +25,7 @@ def _read_duration(_: click.Context, __: click.Parameter, text: str) -> float:
 
 
 def _say_rows(heading: tuple[str, ...], rows: Sequence[tuple[str, ...]], otherwise: str) -> None:
-    say(*columns([heading, *rows], "<" * len(heading))) if rows else say(otherwise, err=True)
+    say_table([heading, *rows], "<" * len(heading), otherwise=otherwise)
 
 
 def _say_alerts(items: "list[replies.Alert]", firing: int, otherwise: str) -> None:

@@ -6,7 +6,7 @@ import click
 
 from bayesd.cli.calling import with_client
 from bayesd.cli.parameters import json_flag
-from bayesd.cli.text import columns, say, say_json
+from bayesd.cli.text import say_json, say_table
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -20,10 +20,8 @@ def dropped(client: "Client", as_json: bool) -> None:
     found = client.dropped()
     if as_json:
         return say_json(found)
-    if not found:
-        return say("Nothing has been left out.", err=True)
     rows = [
         (each["metric"], f"{each['count']:,}", each["reason"] + (f" ({each['example']})" if each["example"] else ""))
         for each in found
     ]
-    return say(*columns([("metric", "count", "reason"), *rows], "<><"))
+    return say_table([("metric", "count", "reason"), *rows], "<><", otherwise="Nothing has been left out.")

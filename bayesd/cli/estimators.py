@@ -8,8 +8,25 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import Failure, with_client
-from bayesd.cli.parameters import at_option, json_flag, level_option, read_duration, read_settings, tags_option
-from bayesd.cli.text import columns, first_estimate, inert, percent, say, say_json
+from bayesd.cli.parameters import (
+    at_option,
+    is_pattern,
+    json_flag,
+    level_option,
+    read_duration,
+    read_settings,
+    tags_option,
+)
+from bayesd.cli.text import (
+    NO_ESTIMATORS,
+    columns,
+    first_estimate,
+    inert,
+    interval_heading,
+    say,
+    say_json,
+    say_table,
+)
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -87,7 +104,7 @@ def create(
         return (
             say_json(template) if as_json else say(f"{name} makes a {kind} estimator for each new name like {match}.")
         )
-    if "*" in name or "?" in name:
+    if is_pattern(name):
         raise Failure(f"a name holds no * or ?; for a template, write `bayesd create NAME {kind} --match {name!r}`")
     summary = client.create(name, kind, **given)
     return say_json(summary) if as_json else say(f"{name} is a {kind} estimator with n = {summary['n']:,}.")
@@ -129,9 +146,8 @@ def list_(
     summaries = islice(client.estimators(pattern, page_size=min(limit or 1000, 1000), **search), limit)
     if as_json:
         return say_json(list(summaries))
-    heading = ("name", "kind", "n", "estimate", "value", f"{percent(search['level'] or 0.95)} interval")
-    table = [heading, *map(_row, summaries)]
-    return say(*columns(table, "<<><><")) if len(table) > 1 else say("No estimators found.", err=True)
+    heading = ("name", "kind", "n", "estimate", "value", interval_heading(search["level"]))
+    return say_table([heading, *map(_row, summaries)], "<<><><", otherwise=NO_ESTIMATORS)
 
 
 def _row(summary: "Summary") -> tuple[str, ...]:
@@ -152,12 +168,12 @@ def delete(client: "Client", names: tuple[str, ...], template: bool, yes: bool, 
     bayesd delete 'temp.*' --yes
     bayesd delete --template temperatures
     """
-    if if_match is not None and (len(names) > 1 or "*" in names[0] or "?" in names[0]):
+    if if_match is not None and (len(names) > 1 or is_pattern(names[0])):
         raise click.UsageError("--if-match is for one name")
     for name in names:
         if template:
             client.delete_template(name, if_match=if_match)
-        elif "*" in name or "?" in name:
+        elif is_pattern(name):
             count = sum(1 for _ in client.estimators(name))
             if not count:
                 raise Failure(f"no estimator matches {name!r}")

@@ -5,18 +5,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import with_client
-from bayesd.cli.parameters import at_option, json_flag, level_option, tags_option
-from bayesd.cli.text import chance, columns, compact, first_estimate, interval_cells, number, percent, say, say_json
+from bayesd.cli.parameters import at_option, best_option, json_flag, level_option, tags_option
+from bayesd.cli.text import (
+    NO_ESTIMATORS,
+    chance,
+    compact,
+    first_estimate,
+    interval_cells,
+    interval_heading,
+    number,
+    say_json,
+    say_table,
+)
 
 if TYPE_CHECKING:
     from bayesd.client import Client
 
 _pattern = click.argument("pattern", required=False)
 _tags = tags_option("Only those with this tag. Repeat it for more.")
-
-
-def _say_table(rows: list[tuple[str, ...]], alignment: str, *after: str) -> None:
-    say(*columns(rows, alignment), *after) if len(rows) > 1 else say("No estimators found.", err=True)
 
 
 @click.command(short_help="List every estimate of many estimators, in any order.")
@@ -39,12 +45,12 @@ def table(client: "Client", pattern: str | None, as_json: bool, **question: Any)
     found = client.table(pattern, **question)
     if as_json:
         return say_json(found)
-    rows: list[tuple[str, ...]] = [("name", "n", "estimate", "value", f"{percent(question['level'] or 0.95)} interval")]
+    rows: list[tuple[str, ...]] = [("name", "n", "estimate", "value", interval_heading(question["level"]))]
     rows += [
         (row["name"], f"{row['n']:,}", row["quantity"], *interval_cells(row["value"], row["lower"], row["upper"]))
         for row in found
     ]
-    return _say_table(rows, "<><><")
+    return say_table(rows, "<><><", otherwise=NO_ESTIMATORS)
 
 
 @click.command(short_help="Summarise many estimators' rows together.")
@@ -65,18 +71,18 @@ def pool(client: "Client", pattern: str | None, as_json: bool, **question: Any) 
     pools = client.pool(pattern, **question)
     if as_json:
         return say_json(pools)
-    by, interval = question["by"], f"{percent(question['level'] or 0.95)} interval"
+    by, interval = question["by"], interval_heading(question["level"])
     rows = [(*by, "estimators", "n", "estimate", "value", interval)]
     for group in pools["groups"]:
         counts = f"{group['estimators']:,}", f"{group['summary']['n']:,}"
         rows.append((*(compact(group["tags"].get(key)) for key in by), *counts, *first_estimate(group["summary"])))
-    return _say_table(rows, "<" * len(by) + ">><><")
+    return say_table(rows, "<" * len(by) + ">><><", otherwise=NO_ESTIMATORS)
 
 
 @click.command(short_help="Rank estimators, discounting luck.")
 @_pattern
 @_tags
-@click.option("--best", type=click.Choice(["highest", "lowest"]), default="highest", show_default=True)
+@best_option
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, metavar="COUNT", help="How many.")
 @at_option
 @level_option
@@ -94,11 +100,11 @@ def rank(client: "Client", pattern: str | None, as_json: bool, **question: Any) 
     ranking = client.rank(pattern, **question)
     if as_json:
         return say_json(ranking)
-    rows = [("name", "n", "raw", ranking["of"] or "", f"{percent(ranking['level'])} interval", "P(above typical)")]
+    rows = [("name", "n", "raw", ranking["of"] or "", interval_heading(ranking["level"]), "P(above typical)")]
     for item in ranking["items"]:
         value, interval = interval_cells(item["value"], item["lower"], item["upper"])
         above = chance(item["probability_above_typical"])
         rows.append((item["name"], f"{item['n']:,}", number(item["raw"]), value, interval, above))
     fitted = [f"Typical: {number(ranking['typical'])}", f"Prior: {json.dumps(ranking['prior'])}"]
     notes = [f"Note: {note}" for note in ranking["notes"]]
-    return _say_table(list(rows), "<>>><>", *(fitted if ranking["prior"] else ()), *notes)
+    return say_table(rows, "<>>><>", *(fitted if ranking["prior"] else ()), *notes, otherwise=NO_ESTIMATORS)

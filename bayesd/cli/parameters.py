@@ -19,6 +19,7 @@ at_option = click.option(
     type=click.Choice(["now", "newest"]),
     help="Where a window ends, or a half-life has faded to.  [default: now for a window, else the newest row]",
 )
+best_option = click.option("--best", type=click.Choice(["highest", "lowest"]), default="highest", show_default=True)
 dedupe_option = click.option(
     "--dedupe", type=click.Choice(["time"]), help="Know a row by its estimator and time, so a repeat counts once."
 )
@@ -51,6 +52,10 @@ def store_options(command: Callable[..., None]) -> Callable[..., None]:
     ):
         command = option(command)
     return command
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 def read_duration(_: click.Context | None, __: click.Parameter | None, text: str | None) -> float | None:

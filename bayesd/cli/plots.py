@@ -1,10 +1,9 @@
 """Small plots in block characters."""
 
-import sys
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from bayesd.cli.text import columns, number
+from bayesd.cli.text import columns, number, prints_unicode
 
 WIDTH = 60
 HEIGHT = 4
@@ -15,7 +14,7 @@ _BAND_HEIGHT = 8
 
 def _blocks() -> str:
     """From empty to full."""
-    return " ▁▂▃▄▅▆▇█" if (sys.stdout.encoding or "").lower().startswith("utf") else " ...:::##"
+    return " ▁▂▃▄▅▆▇█" if prints_unicode() else " ...:::##"
 
 
 def area(xs: Sequence[float], ys: Sequence[float], floor: float = 0.0) -> list[str]:

@@ -6,8 +6,27 @@ import click
 
 from bayesd.cli import plots
 from bayesd.cli.calling import with_client
-from bayesd.cli.parameters import at_option, features_option, json_flag, level_option, read_cell
-from bayesd.cli.text import UNDEFINED, chance, columns, compact, interval_cells, number, percent, say, say_json
+from bayesd.cli.parameters import (
+    at_option,
+    best_option,
+    features_option,
+    is_pattern,
+    json_flag,
+    level_option,
+    read_cell,
+)
+from bayesd.cli.text import (
+    UNDEFINED,
+    chance,
+    columns,
+    compact,
+    interval_cells,
+    interval_heading,
+    number,
+    percent,
+    say,
+    say_json,
+)
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -65,7 +84,7 @@ def predict(client: "Client", name: str, value: str | None, as_json: bool, **que
 @click.command(short_help="Say which of several estimators is best.")
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
 @click.option("--of", metavar="QUANTITY", help="The estimate to compare.  [default: the first]")
-@click.option("--best", type=click.Choice(["highest", "lowest"]), default="highest", show_default=True)
+@best_option
 @click.option("--baseline", metavar="NAME", help="What lift is measured against.  [default: the first]")
 @click.option("--margin", type=float, help="How far an arm must beat the baseline, for P(better).  [default: 0]")
 @click.option("--split", metavar="SHARES", help="The arms' planned shares, such as 1,1, to check their sizes against.")
@@ -84,12 +103,12 @@ def compare(client: "Client", names: tuple[str, ...], as_json: bool, **question:
     bayesd compare signup.a signup.b --split 1,1
     bayesd compare 'latency.*' --best lowest
     """
-    is_pattern = len(names) == 1 and ("*" in names[0] or "?" in names[0])
+    by_pattern = len(names) == 1 and is_pattern(names[0])
     listed = [name for text in names for name in text.split(",")]
-    comparison = client.compare(match=names[0], **question) if is_pattern else client.compare(listed, **question)
+    comparison = client.compare(match=names[0], **question) if by_pattern else client.compare(listed, **question)
     if as_json:
         return say_json(comparison)
-    interval = f"{percent(comparison['level'])} interval"
+    interval = interval_heading(comparison["level"])
     rows = [("name", "n", comparison["of"], interval, "P(best)", "expected loss")]
     gains = [(f"against {comparison['baseline']}", "difference", interval, "lift", interval, "P(better)")]
     for arm in comparison["arms"]:

@@ -7,7 +7,7 @@ import click
 from bayesd.cli import plots
 from bayesd.cli.calling import with_client
 from bayesd.cli.parameters import json_flag, level_option, read_seconds
-from bayesd.cli.text import chance, columns, interval_cells, percent, say, say_json
+from bayesd.cli.text import chance, columns, interval_cells, interval_heading, say, say_json
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -49,7 +49,7 @@ def forecast(
     if not points:
         return say(f"{name} has no forecast yet.", *(f"Note: {note}" for note in client.get(name)["notes"]))
     shown = points if step else points[:: -max(len(points) // _ROWS_SHOWN, 1)][::-1]
-    table = [("time", "value", f"{percent(level or 0.95)} interval")]
+    table = [("time", "value", interval_heading(level))]
     table += [(_moment(each["time"]), *interval_cells(each["value"], each["lower"], each["upper"])) for each in shown]
     passing = ["", *_passing(crossing, f"{bound} by {_moment(points[-1]['time'])}")] if crossing else []
     return say(*_plot("forecast", points), "", *columns(table, "<><"), *passing)

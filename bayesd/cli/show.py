@@ -10,7 +10,7 @@ from bayesd.cli import plots
 from bayesd.cli.calling import with_client
 from bayesd.cli.parameters import at_option, json_flag, level_option
 from bayesd.cli.series import series_sections
-from bayesd.cli.text import columns, compact, interval_cells, number, percent, say, say_json
+from bayesd.cli.text import columns, compact, interval_cells, interval_heading, number, percent, say, say_json
 
 if TYPE_CHECKING:
     from bayesd.client import Client
@@ -59,7 +59,7 @@ def show(client: "Client", name: str, of: str | None, level: float | None, at: "
 
 
 def _estimates(summary: "Summary", rows: "list[TableRow]") -> list[str]:
-    table = [("", "value", "sd", f"{percent(summary['level'])} interval", "")]
+    table = [("", "value", "sd", interval_heading(summary["level"]), "")]
     for quantity, group in groupby(rows, lambda row: row["quantity"].partition("[")[0]):
         entries, meanings = list(group), _meanings(summary, quantity)
         for row in entries[:_ENTRIES_SHOWN]:

@@ -11,6 +11,7 @@ import click
 # Controls, line separators, the overrides of writing direction, and halves of surrogate pairs.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 UNDEFINED = "-"
+NO_ESTIMATORS = "No estimators found."
 
 
 def inert(text: str) -> str:
@@ -23,12 +24,21 @@ def say(*lines: str, err: bool = False) -> None:
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
+def say_table(rows: Sequence[Sequence[str]], alignment: str, *after: str, otherwise: str) -> None:
+    """Prints a heading with its rows or, if there is only the heading, `otherwise` on standard error."""
+    say(*columns(rows, alignment), *after) if len(rows) > 1 else say(otherwise, err=True)
+
+
+def prints_unicode() -> bool:
+    return (sys.stdout.encoding or "").lower().startswith("utf")
+
+
 def say_json(data: Any) -> None:
     import json
 
     text = json.dumps(data, indent=2, ensure_ascii=False)
-    is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
-    click.echo(text if is_unicode and not _ACTIVE.search(text.replace("\n", "")) else json.dumps(data, indent=2))
+    is_safe = prints_unicode() and not _ACTIVE.search(text.replace("\n", ""))
+    click.echo(text if is_safe else json.dumps(data, indent=2))
 
 
 def number(value: float | None, spread: float | None = None) -> str:
@@ -51,6 +61,11 @@ def interval_cells(value: float | None, lower: float | None, upper: float | None
 
 def percent(share: float) -> str:
     return f"{share * 100:.10g}%"
+
+
+def interval_heading(level: float | None) -> str:
+    """None is the service's default."""
+    return f"{percent(level or 0.95)} interval"
 
 
 def chance(probability: float | None) -> str:
