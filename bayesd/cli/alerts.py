@@ -6,22 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayesd.cli.calling import Exit, Failure, with_client
-from bayesd.cli.parameters import json_flag, read_settings, tags_option
+from bayesd.cli.parameters import json_flag, read_seconds, read_settings, tags_option
 from bayesd.cli.text import compact, say, say_json, say_table
 
 if TYPE_CHECKING:
     from bayesd.client import Client, replies
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _RULE_COLUMNS = ("match", "tag", "when", "for", "notify")
 _tags = tags_option("Only estimators with this tag. Repeat it for more.")
-
-
-def _read_duration(_: click.Context, __: click.Parameter, text: str) -> float:
-    try:
-        return float(text[:-1]) * _UNITS[text[-1]] if text[-1:] in _UNITS else float(text)
-    except ValueError:
-        raise click.BadParameter("give seconds, or a time such as 30m, 2h or 1d") from None
 
 
 def _say_rows(heading: tuple[str, ...], rows: Sequence[tuple[str, ...]], otherwise: str) -> None:
@@ -92,9 +84,7 @@ def rules(client: "Client", as_json: bool) -> None:
 @click.argument("pattern")
 @click.argument("when", metavar="KEY=VALUE...", nargs=-1, required=True, callback=read_settings)
 @_tags
-@click.option(
-    "--for", "for_seconds", default="0", metavar="TIME", callback=_read_duration, help="How long it must hold."
-)
+@click.option("--for", "for_seconds", default="0", metavar="TIME", callback=read_seconds, help="How long it must hold.")
 @click.option("--notify", multiple=True, metavar="CONTACT", help="Of the settings file. Repeat it for more.")
 @click.option("--dry-run", is_flag=True, help="Only show what would fire now.")
 @with_client
@@ -125,7 +115,7 @@ def remove(client: "Client", name: str) -> None:
 
 
 @alerts.command(short_help="Tell nobody of new alerts for a time.")
-@click.argument("seconds", metavar="TIME", callback=_read_duration)
+@click.argument("seconds", metavar="TIME", callback=read_seconds)
 @click.option("--rule", metavar="NAME", help="Only this rule's.")
 @click.option("--match", metavar="PATTERN", help="Only these estimators'.")
 @with_client
