@@ -1,6 +1,5 @@
 """Replies as bytes, and the one place where errors become RFC 9457 problems."""
 
-import logging
 from http import HTTPStatus
 from typing import Any, TypeAlias
 
@@ -8,10 +7,9 @@ import msgspec
 from starlette.responses import Response
 
 from app.errors import ServiceError, without_frames
+from app.log import log
 from app.writes.observing import RowsRefused, describe_rejected
 from estimators.errors import EstimatorError, TooMuchWork
-
-log = logging.getLogger("bayesd")
 
 Headers: TypeAlias = list[tuple[bytes, bytes]]
 Reply: TypeAlias = tuple[int, Headers, bytes]

@@ -10,7 +10,7 @@ from app.errors import Unavailable
 from app.protocols.points import Drops
 from app.store.base import Store
 from app.writes.documents import Document, Entries
-from estimators.queries.summary import iso_time
+from estimators.numeric import iso_time
 
 KEPT = 1000
 

@@ -1,7 +1,6 @@
 """Counting what any agent has sent."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 
 from app import access
 from app.errors import BadInput, NotFound, TooLarge, Unavailable
+from app.log import log
 from app.protocols.dropped import Dropped
 from app.protocols.metric_types import MetricTypes
 from app.protocols.models import NewEstimators
@@ -28,7 +28,6 @@ from app.writes.options import WriteOptions
 from app.writes.templates import Templates
 from estimators.errors import BadRow, EstimatorError
 
-log = logging.getLogger("bayesd")
 _CHORE_SECONDS = 2
 _EFFORT_OF_A_POINT = 0.4
 _FORBIDDEN = "the token may not write to it"

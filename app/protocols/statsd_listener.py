@@ -1,7 +1,6 @@
 """The UDP listener for statsd. One worker holds the port, since a counter's sum must see all of its datagrams."""
 
 import asyncio
-import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +10,7 @@ from typing import Any
 
 from app.errors import TooLarge, Unavailable
 from app.ingest.limits import MAX_NAMES
+from app.log import log
 from app.protocols.points import Accumulation, Drops, Points
 from app.protocols.receiver import Receiver
 from app.protocols.series import Role, Series
@@ -19,7 +19,6 @@ from app.service import Service
 from app.settings import Settings
 from app.store.base import INTERNAL_PREFIX
 
-log = logging.getLogger("bayesd")
 MAX_WAITING_BYTES = 64 * 2**20
 SILENT_SECONDS = 86_400
 """For how long a silent counter gets zeros."""

@@ -20,8 +20,9 @@ from estimators.export import FORMATS
 from estimators.inputs.fields import MAX_VECTOR_LENGTH
 from estimators.inputs.reading import LeftOut
 from estimators.model import AnyState, Model
+from estimators.numeric import iso_time
 from estimators.queries.questions import sample
-from estimators.queries.summary import DEFAULT_LEVEL, iso_time, summarise
+from estimators.queries.summary import DEFAULT_LEVEL, summarise
 
 _MOST_COUNTED = 2**62
 _Length = Annotated[int, Meta(ge=0, le=MAX_VECTOR_LENGTH)] | None

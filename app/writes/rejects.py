@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from app.errors import Unavailable
 from app.store.base import Store
-from estimators.queries.summary import iso_time
+from estimators.numeric import iso_time
 
 KEPT_PER_REQUEST = 20
 _LONGEST_TEXT = 500

@@ -1,7 +1,6 @@
 """The store interface on Redis."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Hashable, Sequence
 from itertools import starmap
@@ -11,6 +10,7 @@ from msgspec import msgpack
 from redis.exceptions import NoPermissionError
 
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
+from app.log import log
 from app.store.base import (
     REJECTS_KEPT,
     REVISION_BYTES,
@@ -33,7 +33,6 @@ from app.store.redis.topology import topology_of
 from app.store.redis.url import Address, parse
 from app.store.rules import creates_estimator, joined, no_store, not_open
 
-log = logging.getLogger("bayesd")
 _HEADS_PER_CALL = 1000
 
 
