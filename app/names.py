@@ -49,7 +49,8 @@ class Pattern:
         self.text = text
         self.prefix = re.split(r"[*?]", text)[0]
         self.literal_length = len(re.sub(r"[*?]", "", text))
-        self.matches = re.compile(translate(text.replace("[", "[[]"))).match
+        self.regex = translate(text.replace("[", "[[]"))
+        self.matches = re.compile(self.regex).match
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pattern) and self.text == other.text

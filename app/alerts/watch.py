@@ -9,7 +9,6 @@ import re
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from fnmatch import translate
 from itertools import islice
 from time import monotonic, time
 
@@ -19,7 +18,7 @@ from app.alerts.rules import Rule
 from app.alerts.screening import Screen, Screened
 from app.engine.engine import Engine
 from app.errors import Unavailable
-from app.names import Pattern
+from app.names import MAX_NAME_LENGTH, Pattern
 from app.views.search import matching_names
 
 _SECONDS_PER_NAME, _SECONDS_PER_CALL = 3e-6, 2e-4
@@ -61,10 +60,8 @@ class Watch:
         """Roughly what a scan costs."""
         self._engine, self._inspector, self._pacer, self._record = engine, inspector, pacer, record
         prefix, self._tags = scope_of(next(iter(rules.values())))
-        self._listed = Pattern(f"{prefix[:199]}*")
-        self._matches = re.compile(
-            "|".join({translate(rule.match.replace("[", "[[]")) for rule in rules.values()})
-        ).match
+        self._listed = Pattern(f"{prefix[: MAX_NAME_LENGTH - 1]}*")
+        self._matches = re.compile("|".join({rule.pattern.regex for rule in rules.values()})).match
         self._names: list[str] = []
         self._count, self._list_at = -1, 0.0
         self._revisions: dict[str, bytes] = {}

@@ -4,11 +4,10 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from msgspec.structs import replace
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from app.engine.record import Metadata
-from app.errors import BadInput
-from app.names import Pattern
+from app.names import Pattern, PatternText
 from estimators.model import Model, encode_specification
 from estimators.schema import Schema
 from estimators.specification import HalfLife, Specification, Valid, Window
@@ -73,16 +72,8 @@ class Definition(Changes, Specification):
 class Template(Definition):
     """The definition of every estimator that a first observation creates under a matching name."""
 
-    match: str
+    match: PatternText
     """A name with `*` for any run of characters and `?` for any one."""
-
-    @field_validator("match")
-    @classmethod
-    def _is_pattern(cls, match: str) -> str:
-        try:
-            return Pattern(match).text
-        except BadInput as bad:
-            raise ValueError(str(bad)) from None
 
     @cached_property
     def pattern(self) -> Pattern:
