@@ -27,6 +27,10 @@ def _is_tag(text: str) -> str:
 _Tag = Annotated[str, Field(max_length=1201), AfterValidator(_is_tag)]
 
 
+def no_such_contact(name: str, known: Collection[str]) -> str:
+    return f"the settings file has no contact {name!r} (it has: {', '.join(known) or 'none'})"
+
+
 class When(Schema):
     """A condition: an incident, silence, or a bound that is passed now or, with `within`, is forecast to be."""
 
@@ -89,7 +93,7 @@ class Rule(Schema):
         """A complaint about the first of `notify` that is not known, if there is one."""
         for name in self.notify:
             if name not in known:
-                return f"notify: the settings file has no contact {name!r} (it has: {', '.join(known) or 'none'})"
+                return f"notify: {no_such_contact(name, known)}"
         return None
 
 

@@ -19,7 +19,7 @@ from app.engine.threads import is_question
 from app.errors import ServiceError
 from app.http.dialects import in_dialect
 from app.http.openapi import allowed_methods, describe_api
-from app.http.replies import Reply, problem, problem_of
+from app.http.replies import Reply, as_response, problem, problem_of
 from app.http.routes import (
     agents,
     alerts,
@@ -88,8 +88,7 @@ async def _manual() -> Response:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     content_type = request.headers.get("content-type", "").encode("latin-1")
-    status, headers, body = in_dialect(request.scope["path"], content_type, _problem(request, error))
-    return Response(body, status, {name.decode(): text.decode() for name, text in headers})
+    return as_response(in_dialect(request.scope["path"], content_type, _problem(request, error)))
 
 
 def _problem(request: Request, error: Exception) -> Reply:

@@ -29,6 +29,11 @@ def json_response(data: Any, status: int = 200) -> Response:
     return Response(body, status, media_type="application/json")
 
 
+def as_response(reply: Reply) -> Response:
+    status, headers, body = reply
+    return Response(body, status, {name.decode(): text.decode() for name, text in headers})
+
+
 def problem(status: int, detail: str, headers: Headers | None = None, **more: Any) -> Reply:
     # A message may quote input that is not valid Unicode.
     detail = detail.encode(errors="replace").decode()

@@ -105,7 +105,7 @@ class Receiver:
             counted = await observe(self._engine, cast(Templates, new), await run(screened.body), options, None)
         except RowsRefused as refused:
             counted = Counted(rejected=refused.rejected)
-        _add(total, counted)
+        total.add_counts(counted)
 
         def note_rejected() -> None:
             for bad in counted.rejected:
@@ -154,7 +154,7 @@ class Receiver:
         for name, sent in by_name.items():
             match outcomes.get(name):
                 case Counted() as counted:
-                    _add(total, counted)
+                    total.add_counts(counted)
                     for bad in counted.rejected:
                         _note_rejected(drops, sent[0].series, bad, {})
                 case NotFound() if not sent[0].creates:
@@ -164,13 +164,6 @@ class Receiver:
                 case Exception() as error:
                     raise error
         return absent
-
-
-def _add(total: Counted, counted: Counted) -> None:
-    total.accepted += counted.accepted
-    total.duplicates += counted.duplicates
-    total.missing += counted.missing
-    total.out_of_range += counted.out_of_range
 
 
 def _note_rejected(drops: Drops, series: Series, bad: BadRow, refused: dict[str, str], count: int = 1) -> None:

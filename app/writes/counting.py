@@ -41,6 +41,13 @@ class Counted(Struct, gc=False):
     scores: dict[int, Score] = {}
     n: int = 0
 
+    def add_counts(self, other: "Counted") -> None:
+        """Adds the other's numbers of rows that were not rejected."""
+        self.accepted += other.accepted
+        self.duplicates += other.duplicates
+        self.missing += other.missing
+        self.out_of_range += other.out_of_range
+
 
 def count_values(rows: Iterable[tuple[Any, float]], transaction: Transaction) -> int | None:
     """Values with their times. Returns the new `n`, or None, with nothing changed, if one is anything but accepted."""

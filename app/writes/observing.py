@@ -133,10 +133,7 @@ def _total(
         if isinstance(outcome, Exception):
             total.rejected += _refuse_all(name, batches[name], outcome)
             continue
-        total.accepted += outcome.accepted
-        total.duplicates += outcome.duplicates
-        total.missing += outcome.missing
-        total.out_of_range += outcome.out_of_range
+        total.add_counts(outcome)
         total.rejected += outcome.rejected
         total.scores |= outcome.scores
         if outcome.unused:

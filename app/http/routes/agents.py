@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.errors import BadInput
 from app.http.dialects import INFLUX_VERSION, in_dialect
-from app.http.replies import json_response, problem
+from app.http.replies import as_response, json_response, problem
 from app.http.routes.operations import is_ready
 from app.http.routes.parameters import service_of
 from app.ingest import inflate
@@ -58,8 +58,9 @@ def _written(request: Request, points: Points, headers: dict[str, str]) -> Respo
     if not (invalid := points.drops.total(only_invalid=True)):
         return Response(status_code=204, headers=headers)
     detail = f"partial write: the rest was taken, but not {invalid:,}: {points.drops.describe(only_invalid=True)}"
-    status, described, body = in_dialect(request.scope["path"], b"", problem(400, detail))
-    return Response(body, status, headers | {name.decode(): text.decode() for name, text in described})
+    response = as_response(in_dialect(request.scope["path"], b"", problem(400, detail)))
+    response.headers.update(headers)
+    return response
 
 
 @router.post("/api/v1/write", status_code=204, openapi_extra=_body({_PROTOBUF: None}))

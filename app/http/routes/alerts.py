@@ -10,7 +10,7 @@ from pydantic import Field
 from app import access
 from app.alerts import reports
 from app.alerts.alert import Alert
-from app.alerts.rules import Rule
+from app.alerts.rules import Rule, no_such_contact
 from app.alerts.sending import NotDelivered, send
 from app.alerts.silences import NewSilence
 from app.engine.threads import is_question
@@ -121,7 +121,7 @@ async def test_contact(request: Request, name: Name) -> Response:
     access.require_pattern(None)
     directory, now = service_of(request).alerting.directory, time()
     if name not in directory.contacts:
-        raise NotFound(f"the settings file has no contact {name!r} (it has: {', '.join(directory.contacts) or 'none'})")
+        raise NotFound(no_such_contact(name, directory.contacts))
     audit.note(request.scope, changed=False)
     alert = Alert("test", "test", {}, "firing", now, now, "This is a test message from bayesd", is_brief=True)
     try:

@@ -110,7 +110,7 @@ async def compare(request: Request, query: Annotated[CompareQuery, Query()]) -> 
         effort = sum(_EFFORT_TO_COMPARE_AN_ARM + effort_of(record) for record in records.values())
         work = partial(decisions.compare, _as_arms(records), **query.question(), now=now)
         remember(key, known := version + msgspec.json.encode(await engine.threads.run(effort, work)))
-    return Response(known[len(version) :], media_type="application/json")
+    return json_response(known[len(version) :])
 
 
 def _version_of(records: dict[str, Record], at: At | None, now: float) -> bytes:
