@@ -1,14 +1,15 @@
 """What the client raises.
 
 BayesdError
-├── Refused          the service said no, and nothing of that request was counted
-│   ├── Denied       401, 403
-│   ├── NotFound     404
-│   ├── Conflict     409
-│   ├── TooLarge     413
-│   └── BadInput     400, 415, 422
-├── Unavailable      no answer, or 503, for as long as it was tried; a write may have counted
-└── Undelivered      a writer's rows that were rejected or given up
+├── Refused                  the service said no, and nothing of that request was counted
+│   ├── Denied               401, 403
+│   ├── NotFound             404
+│   ├── Conflict             409
+│   ├── PreconditionFailed   412
+│   ├── TooLarge             413
+│   └── BadInput             400, 415, 422
+├── Unavailable              no answer, or 503, for as long as it was tried; a write may have counted
+└── Undelivered              a writer's rows that were rejected or given up
 """
 
 from collections.abc import Sequence
