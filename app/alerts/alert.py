@@ -14,7 +14,7 @@ Episode: TypeAlias = tuple[bytes, int]
 
 
 class Alert(Struct, frozen=True, array_like=True, gc=False):
-    """Of one rule and one estimator. The fields, in order, are the stored format."""
+    """The alert of one rule for one estimator. The fields, in order, are the stored format."""
 
     rule: str
     name: str

@@ -1,4 +1,4 @@
-"""A worker's part in alerting: its view of rules, silences and alerts, and its turn at judging."""
+"""A worker's part in alerting: its view of rules, silences and alerts, and judging while it holds the lease."""
 
 import asyncio
 from collections.abc import Mapping

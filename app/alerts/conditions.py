@@ -63,7 +63,7 @@ def effort(rule: Rule, subjects: Sequence[Subject]) -> float:
 
 @np.errstate(all="ignore")
 def examine(rule: Rule, subjects: Sequence[Subject], now: float, watched_since: float) -> list[Finding]:
-    """A finding for each. `watched_since` is when the rule came into force."""
+    """Judges a rule, and gives a finding for each subject. `watched_since` is when the rule came into force."""
     when = rule.when
     if when.silent_for:
         return [_silence(each.name, each.record, when.silent_for, now) for each in subjects]
@@ -136,7 +136,7 @@ def _incident_reason(name: str, incident: Incident) -> str:
 
 
 def _is_enough(probability: float, when: When, subject: Subject) -> bool:
-    """It takes less to go on firing than to start, so that an estimate that hovers at its bound does not flap."""
+    """Whether a probability fires. It takes less to go on than to start, so that an alert does not flap."""
     return probability >= (when.confidence or DEFAULT_CONFIDENCE) / (2 if subject.is_firing else 1)
 
 
@@ -185,7 +185,7 @@ def _quantity(record: Record, of: str | None, time: float) -> tuple[Quantity, Or
 
 
 def _probabilities(quantities: Sequence[Any], when: When) -> list[float]:
-    """That each is past the bound, or 0 where it has no distribution."""
+    """The probability that each is past the bound, or 0 where it has no distribution."""
     distributions = [each[1] for each in quantities if isinstance(each, tuple)]
     if len(distributions) > 1 and (stack := stack_of(distributions)):
         found = iter(stack.between(when.above, when.below).tolist())

@@ -30,7 +30,7 @@ class Directory(Struct):
 
 
 class Courier:
-    """Each contact has its own, so that a dead one delays no other."""
+    """Sends one contact's messages. Each contact has its own, so that a dead one delays no other."""
 
     def __init__(self, name: str, directory: Directory, stored: Writer, table: AlertTable) -> None:
         self.wake = asyncio.Event()

@@ -29,7 +29,7 @@ _LULLS = ((0.0, 1.5), (3.0, 0.3), (4.0, 0.0))
 
 
 class Judge:
-    """Its tasks run in `tasks`. What it has not committed when they end, the next judge finds again."""
+    """Judges the rules, in `tasks`. What it has not committed when those end, the next judge finds again."""
 
     def __init__(
         self, engine: Engine, stored: Writer, silences: Silences, directory: Directory, tasks: asyncio.TaskGroup

@@ -67,7 +67,7 @@ class Lease:
         return monotonic() > self._renewed_at + LEASE_SECONDS
 
     async def renew(self, lag: float) -> bool:
-        """False if another worker has taken it."""
+        """Extends the lease. Returns False if another worker has taken it."""
         return await self._write(self._holder, lag)
 
     async def release(self) -> None:

@@ -36,7 +36,7 @@ def in_messages(alerts: Iterable[Alert]) -> list[list[Alert]]:
 
 
 def enqueue(stored: Writer, contact: str, alerts: Iterable[Alert]) -> None:
-    """Within a commit. A full queue drops its oldest, since the newest say how things stand."""
+    """Queues alerts, within a commit. A full queue drops its oldest, since the newest say how things stand."""
     queue = stored.index.queues.setdefault(contact, Queue())
     for message in in_messages(alerts):
         key = stored.add_part(message)
@@ -48,7 +48,7 @@ def enqueue(stored: Writer, contact: str, alerts: Iterable[Alert]) -> None:
 
 
 def drop(stored: Writer, contact: str, message: Waiting, why: str) -> None:
-    """Within a commit. Gives up on a message, and says so."""
+    """Gives up on a message, within a commit, and logs that."""
     queue, alerts = stored.index.queues[contact], decode_alerts(stored.parts[message.key])
     queue.messages.remove(message)
     queue.dropped += 1

@@ -37,7 +37,7 @@ def _describe(alert: Alert, silences: list[Silence]) -> dict[str, Any]:
 
 
 def _queues(alerting: Alerting) -> dict[str, Queue]:
-    """Of each contact in the settings file, and of any other for which messages wait."""
+    """The queue of each contact in the settings file, and of any other for which messages wait."""
     contacts, queues = alerting.directory.contacts, alerting.stored.index.queues
     names = [*contacts, *(name for name, queue in queues.items() if queue.messages)]
     return {name: queues.get(name) or Queue() for name in names}
@@ -58,7 +58,7 @@ def _contacts(alerting: Alerting) -> Iterator[dict[str, Any]]:
 
 
 async def list_alerts(alerting: Alerting, rule: str | None, wanted: Filter, limit: int) -> dict[str, Any]:
-    """Those firing and then the latest resolved, each newest first."""
+    """The alerts that are firing and then the latest resolved, each newest first."""
     patterns, tags = [each for each in (wanted.pattern, access.scope()) if each], set(wanted.tags)
 
     def passing(alerts: list[Alert], status: str) -> list[Alert]:
@@ -103,7 +103,7 @@ async def dry_run(alerting: Alerting, key: str, rule: Rule) -> dict[str, Any]:
 
 
 class AlertMetrics(Collector):
-    """From the store as last polled, so they are the same on every worker, and there even while it is down."""
+    """The metrics of alerts, as last polled: the same on every worker, and there even while the store is down."""
 
     def __init__(self, alerting: Alerting) -> None:
         self._alerting = alerting

@@ -43,7 +43,7 @@ class Screened(Struct):
 
 
 def _format_of(record: Record) -> RowFormat | None:
-    """None unless each row of its log gives one reading."""
+    """The format of the record's log, or None unless each of its rows gives one reading."""
     model, extra = record.model, record.model.reader.extra
     is_plain = model.kind.value.numeric and not record.state.layout.size and (extra is None or extra.name in _DIVISORS)
     # A total gives a reading only with the one before it.

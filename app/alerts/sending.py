@@ -17,7 +17,7 @@ _ssl_context = cache(httpx.create_ssl_context)
 
 
 class NotDelivered(Exception):
-    """Its text never holds the contact's URL, which may be a secret."""
+    """A failure to send a message. Its text never holds the contact's URL, which may be a secret."""
 
     def __init__(self, why: str, *, is_final: bool = False, retry_after: float = 0.0) -> None:
         super().__init__(why)

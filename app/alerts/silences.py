@@ -53,7 +53,7 @@ class Silences(Registry):
         return _describe(key, entry)
 
     async def described(self) -> list[Entries]:
-        """Those that the caller may see, the first to end first."""
+        """The silences that the caller may see, the first to end first."""
         entries = sorted(_unexpired(await self.all()).items(), key=lambda item: item[1]["until"])
         return [_describe(key, entry) for key, entry in entries]
 

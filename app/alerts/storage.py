@@ -117,7 +117,7 @@ class Writer:
         return cls(store, current.head, current.parts)
 
     def add_part(self, content: object) -> bytes:
-        """Within `changing`. Returns the key, which the index must then hold."""
+        """Adds a part, within `changing`. Returns its key, which the index must then hold."""
         key = os.urandom(12)
         self._new[key] = self.parts[key] = msgspec.msgpack.encode(content)
         return key

@@ -13,7 +13,7 @@ _PAGE_SIZE = 500
 
 
 class AlertTable:
-    """Pages fill in turn, so alerts that fire together, and will likely resolve together, share a few."""
+    """The current alerts. Pages fill in order, so alerts that fire and resolve together share a few."""
 
     def __init__(self, stored: Writer) -> None:
         self.alerts: dict[Key, Alert] = {}
@@ -36,7 +36,7 @@ class AlertTable:
         return bool(self._changed) or self._has_new_resolved
 
     def put(self, key: Key, alert: Alert | None) -> None:
-        """None removes it."""
+        """Sets an alert or, with None, removes it."""
         if alert == (old := self.alerts.get(key)):
             return
         self._firing[key[0]] += bool(alert and alert.status == "firing") - bool(old and old.status == "firing")

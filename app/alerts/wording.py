@@ -6,7 +6,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def number(value: float, *gaps: float) -> str:
-    """With three digits, or as many more as show each of the gaps to its neighbours."""
+    """A number with three digits, or as many more as show each of the gaps to its neighbours."""
     if not value or not math.isfinite(value):
         return f"{value + 0.0:g}"
     size = math.floor(math.log10(abs(value)))

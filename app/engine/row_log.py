@@ -98,13 +98,13 @@ row_format = lru_cache(maxsize=1024)(RowFormat)
 
 
 def _are_moderate(numbers: Array) -> Any:
-    """For each row. An extra that is not given is NaN, and passes."""
+    """Whether each row's numbers are below `_MODERATE`. An extra that is not given is NaN, and passes."""
     is_large = np.abs(numbers) >= _MODERATE
     return ~(is_large if numbers.ndim == 1 else is_large.any(axis=1))
 
 
 def _label_bytes(label: Any) -> bytes:
-    """Empty for one that does not fit a row, and for counts of several labels."""
+    """A label as it is logged. Empty for one that does not fit a row, and for counts of several labels."""
     encoded = label.encode() if type(label) is str else b""
     return encoded if len(encoded) <= _LABEL_BYTES and b"\0" not in encoded else b""
 

@@ -34,7 +34,7 @@ def revision_check(name: str, base: Record | None, attachments: Attachments | No
 
 
 class Transaction(Struct):
-    """A job works out its whole change before it sets anything here, so that one which fails leaves no trace.
+    """The change to one estimator. A job works out all of its part before it sets any, so a failure leaves no trace.
 
     Jobs run again after a conflict, and so have no effect outside the transaction.
     """

@@ -82,7 +82,7 @@ def _check_size(buckets: int) -> None:
 
 
 def explicit(bounds: Sequence[float], counts: Sequence[float], total: float, least: float, most: float) -> Buckets:
-    """Of a histogram with one more count than bounds. Raises ValueError."""
+    """The buckets of a histogram with one more count than bounds. Raises ValueError."""
     _check_size(len(counts))
     if len(counts) != len(bounds) + 1:
         raise ValueError("it does not have one more bucket than bounds")
@@ -102,7 +102,10 @@ def exponential(
     positive: tuple[int, Sequence[float]],
     extent: tuple[float, float, float],
 ) -> Buckets:
-    """Each side is an offset and its counts, `zero` a threshold and a count, and `extent` the total, least and most."""
+    """The buckets of an exponential histogram. Raises ValueError.
+
+    Each side is an offset and its counts, `zero` a threshold and a count, and `extent` the total, least and most.
+    """
     _check_size(len(negative[1]) + len(positive[1]))
     if scale not in _SCALES or not 0 <= zero[0] < LARGEST:
         raise ValueError("its scale or zero threshold is out of range")

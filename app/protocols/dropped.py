@@ -16,7 +16,7 @@ KEPT = 1000
 
 
 def _joined(older: Entries, newer: Entries) -> Entries:
-    """With their counts added, and only the latest kept."""
+    """The entries of both, with their counts added, and only the latest kept."""
     joined = older | {
         key: entry | {"count": entry["count"] + older[key]["count"]} if key in older else entry
         for key, entry in newer.items()
@@ -27,7 +27,7 @@ def _joined(older: Entries, newer: Entries) -> Entries:
 
 
 class Dropped:
-    """Counts wait in the worker until `flush`, so that they cost a request no write."""
+    """The list of what was left out. Counts wait in the worker until `flush`, so that they cost a request no write."""
 
     def __init__(self, store: Store) -> None:
         self._document = Document(store, "dropped", KEPT, 16)

@@ -28,14 +28,14 @@ _LONGEST_TEXT = 2**20
 
 
 def _line_pattern(text: bytes) -> re.Pattern[bytes]:
-    """Its groups are the measurement with its tags, the first field's three, the other fields, and the time."""
+    """A line's pattern. It captures the measurement with its tags, the first field in three, the others, the time."""
     others = rb"(?:,%b=(?:(?:%b)[iu]?|%b|%b))*+" % (_KEY, _NUMBER, _BOOLEAN, text)
     head = rb"[ \t]*+(?!#)((?:[^ \\\n]++|\\ ?+)++) ++"
     return re.compile(rb"%b%b(%b)(?: ++(-?\d{1,19}+))?+[ \t\r]*+(?:\n|\Z)" % (head, _field_pattern(text), others))
 
 
 def _field_pattern(text: bytes) -> bytes:
-    """Its groups are the key, and the value as a number or as a boolean. A text has neither."""
+    """A field's pattern. Its groups are the key, and the value as a number or as a boolean. A text has neither."""
     return rb"(%b)=(?:(%b)[iu]?|(%b)|%b)" % (_KEY, _NUMBER, _BOOLEAN, text)
 
 

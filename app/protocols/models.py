@@ -37,7 +37,7 @@ def _automatic(is_distribution: bool) -> Template:
 
 
 def model_for(template: Template | None, role: Role) -> Model:
-    """Only a gauge's template says whether its values are totals. Raises `BadSpecification`."""
+    """A series' model. Only a gauge's template says whether its values are totals. Raises `BadSpecification`."""
     model = (template or _automatic(role is Role.DISTRIBUTION)).model
     return model if role is Role.GAUGE else with_cumulative(model, role is Role.COUNTER)
 

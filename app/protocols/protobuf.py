@@ -32,7 +32,7 @@ def each(repeated: Any) -> Iterable[Any]:
 
 
 class Messages:
-    """Each keyword is a message, with its fields as a .proto file has them: `repeated bytes labels = 1; …`."""
+    """Message classes, from a keyword each with its fields as in a .proto file: `repeated bytes labels = 1; …`."""
 
     def __init__(self, **messages: str) -> None:
         file = descriptor_pb2.FileDescriptorProto(name="messages", syntax="proto2")

@@ -35,12 +35,12 @@ def _holding(entries: Entries, digests: Digests) -> Entries:
 
 
 def _among(digests: Digests, held: Digests) -> NDArray[np.bool_]:
-    """For sorted `held`, without sorting it again."""
+    """Whether each digest is in `held`, which must be sorted."""
     return held.searchsorted(digests, "right") > held.searchsorted(digests)
 
 
 class Quota:
-    """A name takes its place before its estimator is made. Places are freed only once they are wanted."""
+    """The places for automatic estimators. A name takes one first, and places are freed only once they are wanted."""
 
     def __init__(self, engine: Engine, limit: int) -> None:
         self.limit = limit

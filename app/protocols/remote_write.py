@@ -53,7 +53,7 @@ def version_of(content_type: str) -> int:
 
 
 def decode(body: bytes, version: int) -> Points:
-    """Of a body that has been inflated."""
+    """The points of a body that has been inflated."""
     points = Points()
     samples = points.new_samples(by_time=True, is_guessed=True)
     add_series, add_value, add_time = samples.series.append, samples.values.append, samples.times.append

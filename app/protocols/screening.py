@@ -74,7 +74,7 @@ def screen_samples(samples: Samples, exceptions: Mapping[str, Role], now: float,
 
 
 def screen_accumulations(points: list[Accumulation], now: float, drops: Drops) -> dict[str, list[Accumulation]]:
-    """Those that are fit to count, by name."""
+    """The accumulations that are fit to count, by name."""
     by_name: dict[str, list[Accumulation]] = {}
     for point in points:
         if not point.series.name or not _YEAR_ONE <= point.time <= now + MAX_SECONDS_AHEAD:

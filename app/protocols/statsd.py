@@ -124,7 +124,7 @@ class Datagrams:
 
 
 def _read_options(suffix: bytes) -> Options | None:
-    """None if they are malformed. Unknown ones are skipped, as DogStatsD asks."""
+    """A line's options, or None if they are malformed. Unknown ones are skipped, as DogStatsD asks."""
     rate, tags, time, is_dogstatsd = 1.0, b"", None, False
     try:
         for option in suffix[1:].split(b"|"):

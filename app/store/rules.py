@@ -5,7 +5,7 @@ from app.store.base import ABSENT, INTERNAL_PREFIX, STAMP_BYTES, Attachments, Op
 
 
 def attachments_of(operation: Operation) -> Attachments | None:
-    """A deletion takes everything with it."""
+    """An operation's attachments. A deletion takes everything with it."""
     attachments = operation.attachments
     if operation.head != ABSENT:
         return attachments

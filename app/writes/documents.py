@@ -83,7 +83,7 @@ class Registry:
         return self._merged
 
     async def all(self) -> Entries:
-        """Those that the caller may see, by name."""
+        """The definitions that the caller may see, by name."""
         entries = sorted((await self.in_force()).items())
         return {name: entry for name, entry in entries if access.can_see(entry.get("match"))}
 

@@ -13,7 +13,7 @@ _BAND_HEIGHT = 8
 
 
 def _blocks() -> str:
-    """From empty to full."""
+    """The characters to draw with, from empty to full."""
     return " ▁▂▃▄▅▆▇█" if prints_unicode() else " ...:::##"
 
 

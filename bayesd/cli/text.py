@@ -64,7 +64,7 @@ def percent(share: float) -> str:
 
 
 def interval_heading(level: float | None) -> str:
-    """None is the service's default."""
+    """The heading of a column of intervals. A level of None is the service's default."""
     return f"{percent(level or 0.95)} interval"
 
 

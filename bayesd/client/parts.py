@@ -68,7 +68,7 @@ def _rows_that_fit(table: SlicedRows) -> int:
 def send_isolating(
     items: Sequence[Item], send: Callable[[Sequence[Item]], Counts]
 ) -> Iterator[tuple[Sequence[Item], Counts | BayesdError]]:
-    """For unrelated items, sent with `on_error=skip`. Halves a body that is refused whole, down to the one at fault.
+    """Sends unrelated items with `on_error=skip`, halving a body that is refused whole down to the one at fault.
 
     Gives the items of each request with its counts, or a lone item with its error.
     """

@@ -27,7 +27,7 @@ class Stamps:
         self.is_source = False
 
     def next(self, rows: int, estimators: int) -> Stamp:
-        """For one request and its retries. Requests must be sent one at a time, in this order."""
+        """The stamp for one request and its retries. Requests must be sent one at a time, in this order."""
         if monotonic() > self._hour_ends:
             self._keys, self._hour_ends = 0, monotonic() + 3600
         offset, self._offset = self._offset, self._offset + rows

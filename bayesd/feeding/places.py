@@ -40,7 +40,7 @@ class Place:
 
 
 class PlaceInSource(Place):
-    """A row's offset is its number."""
+    """A place in an input that `--source` names. A row's offset is its number."""
 
     can_resume = True
 

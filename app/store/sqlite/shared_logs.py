@@ -32,7 +32,7 @@ _LEAVE = f"""
 
 
 class Blocks:
-    """Those of some shared logs, as they are now."""
+    """The blocks of some shared logs, as they are now."""
 
     def __init__(self, database: Database, keys: Iterable[bytes | None]) -> None:
         self._entries: dict[bytes, NDArray[np.uint8]] = {}
@@ -41,7 +41,7 @@ class Blocks:
             self._entries[key] = np.hstack([np.frombuffer(block, np.uint8).reshape(-1, each) for each, block in blocks])
 
     def entries(self, key: bytes | None, place: int) -> bytes:
-        """A member's. Empty for a name that shares no log."""
+        """A member's entries. Empty for a name that shares no log."""
         return self._entries[key][place].tobytes() if key else b""
 
 

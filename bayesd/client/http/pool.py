@@ -67,7 +67,7 @@ class _Parsing:
 
 
 class Pool:
-    """Threads share it without a lock, since a deque's ends are atomic."""
+    """The connections to one server. Threads share it without a lock, since a deque's ends are atomic."""
 
     def __init__(self, backend: Backend, url: httpx.URL, tls: ssl.SSLContext | None, timeout: httpx.Timeout) -> None:
         self._backend = backend
