@@ -20,15 +20,20 @@ EDGES = np.concatenate((-_SIDE[::-1], _SIDE))
 _PRIOR_CDF = 0.5 + EDGES / (2 * np.sqrt(2 + EDGES**2))
 _PRIOR = np.diff(_PRIOR_CDF) / (_PRIOR_CDF[-1] - _PRIOR_CDF[0])
 """Student's t with two degrees of freedom."""
-_PRIOR_ROWS = 10.0
+_PRIOR_ROWS = 20.0
 _HISTOGRAM_ROWS = 700.0
 _FAST_RATE = 0.6
-_MIDDLE_RATE = 0.08
+_MIDDLE_RATE = 0.06
 _SLOW_ROWS = 400.0
 _FAST_SHARE = 0.35
 _SLOW_SHARE = 0.12
+_CHANCE = 0.5
+"""The share by which the recent scale strays from the slow one in steady noise."""
+_TRUST = 1.6
+_LEAST_TRUST = 0.1
+_TRUST_ROWS = 700.0
 _HOURLY_RATE = 0.1
-_HOURLY_SHARE = 0.7
+_HOURLY_SHARE = 0.85
 
 
 def _hour(wall: float) -> int:
@@ -44,15 +49,31 @@ def rounding_of(value: float) -> float:
     return 4e-15 * abs(value) + 1e-150
 
 
-def error_scale(memory: Memory, wall: float, centre: float) -> float:
-    """The mean absolute error expected of the next row."""
+def _recent_scale(memory: Memory, wall: float) -> float:
+    """From the latest errors, and those usual at this hour."""
     fast, middle, slow = memory.scales[0], memory.scales[1], memory.scales[2]
     lasting = (1 - _FAST_SHARE - _SLOW_SHARE) * middle + _SLOW_SHARE * slow
-    return float(max(_FAST_SHARE * fast + lasting * _hourly_factor(memory, wall), rounding_of(centre)))
+    return float(_FAST_SHARE * fast + lasting * _hourly_factor(memory, wall))
+
+
+def error_scale(memory: Memory, wall: float, centre: float) -> float:
+    """The mean absolute error expected of the next row.
+
+    In steady noise the recent scale moves by chance alone. So small moves count only as far as they have come true.
+    """
+    recent, slow, moments = _recent_scale(memory, wall), memory.scales[2], memory.scale_moments
+    trust = clip(_TRUST * (moments[0] + 1) / (moments[1] + 1), _LEAST_TRUST, 1.0)
+    by_chance = (1 - trust) * clip(recent - slow, -_CHANCE * slow, _CHANCE * slow)
+    return float(max(recent - by_chance, rounding_of(centre)))
 
 
 def learn_scale(memory: Memory, wall: float, size: float) -> None:
-    factor = _hourly_factor(memory, wall)
+    factor, slow, moments = _hourly_factor(memory, wall), memory.scales[2], memory.scale_moments
+    if slow > 0:
+        # A regression of the errors' size on the recent scale.
+        foretold, found = min(_recent_scale(memory, wall) / slow - 1, 2.0), min(size / slow - 1, 8.0)
+        moments[0] += foretold * found - moments[0] / _TRUST_ROWS
+        moments[1] += foretold * foretold - moments[1] / _TRUST_ROWS
     if memory.scales[2] > 0 and 0 < memory.interval < 6 * HOUR and memory.rows > 24:
         held = np.float64(memory.hourly_scale[_hour(wall)])
         # Against the other hours, so that the factors stay about 1 on average.

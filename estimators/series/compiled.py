@@ -108,7 +108,7 @@ def load() -> None:
     if not (folder / "ready").exists():
         path = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
         quiet = subprocess.DEVNULL
-        command = [sys.executable, "-m", __name__, str(folder)]
+        command = [sys.executable, "-P", "-m", __name__, str(folder)]
         subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, stdin=quiet, stdout=quiet, stderr=quiet)
     with _importing:
         _machine_code = _machine_code or _compile(folder)

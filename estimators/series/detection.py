@@ -40,6 +40,12 @@ _FAR = 5.0
 """A peak of so many bars counts only if there was another within `_FAR_BLOCKS`."""
 _FAR_BLOCKS = 60
 _YOUTH_ROWS = 20
+_RESTING_RATE = 0.25
+
+
+def spread_of(memory: Memory) -> float:
+    """The standard deviation of rows about the usual value."""
+    return math.sqrt(memory.squares[ABOVE])
 
 
 def _spans(memory: Memory) -> tuple[float, float, float]:
@@ -51,6 +57,14 @@ def _spans(memory: Memory) -> tuple[float, float, float]:
     )
 
 
+def _haste(memory: Memory) -> float:
+    """The log of the rows in five minutes, down to -2.5 for hourly ones.
+
+    Faster rows have more chances to pass a bar by luck. A slower row stands for more, so peaks hold it back less.
+    """
+    return math.log(rows_in(memory, 5 * MINUTE, 1 / 12, 3e5))
+
+
 def _step_of(memory: Memory) -> float:
     """The least that the series moves by, if it moves by that again and again, as a count does by 1."""
     return memory.step if memory.steps >= 3 else 0.0
@@ -58,9 +72,9 @@ def _step_of(memory: Memory) -> float:
 
 def set_bars(memory: Memory, bars: Array, is_noisier: bool) -> None:
     """Fills in each view's bar. After noise was reported to have grown, they follow it for as long as it lasts."""
-    # Faster rows have more chances to pass a bar by luck, and a slower row stands for more.
-    haste = math.log(rows_in(memory, 5 * MINUTE, 1 / 12, 3e5))
+    haste = _haste(memory)
     noise_factor, peak_factor = 1 + 0.04 * max(haste, 0.0), 1 + 0.11 * min(haste, 0.0)
+    first = 0.65 + 0.18 * min(haste, 0.0)
     short, long, noise = _spans(memory)
     spans = (1.0, 1.0, 1.0, 1.0, short, short, long, long, noise)
     step, error_square = _STEPS * _step_of(memory), memory.squares[RISE]
@@ -75,7 +89,7 @@ def set_bars(memory: Memory, bars: Array, is_noisier: bool) -> None:
             )
         else:
             least, margin = (1.5 if view == SUDDEN else 0.04), 0.0
-        peak = 0.65 * memory.peaks[view, 1] + 0.35 * memory.peaks[view, 2]
+        peak = first * memory.peaks[view, 1] + (1 - first) * memory.peaks[view, 2]
         spread = math.sqrt(max(memory.squares[view], least))
         bars[view] = max(
             noise_factor * _SPREADS_TO_PASS[view] * spread + margin, peak_factor * _PEAKS_TO_PASS[view] * peak
@@ -107,6 +121,12 @@ def look(
     views[SURPRISE] = averages[4]
 
 
+def clear_averages(memory: Memory) -> None:
+    """Takes out of the averages an incident that has been dealt with."""
+    memory.averages[0] = memory.averages[1] = memory.averages[4] = 0.0
+    memory.averages[2] = memory.averages[3]
+
+
 def alarm_of(memory: Memory, views: Array, bars: Array, value: float) -> tuple[float, int]:
     """How alarming a row is, where 1 opens an incident, and the view that says most. Views that agree add up."""
     rounding = 1000 * rounding_of(value)
@@ -129,8 +149,11 @@ def alarm_of(memory: Memory, views: Array, bars: Array, value: float) -> tuple[f
     return alarm / (1 + _YOUTH_ROWS / memory.rows), strongest
 
 
-def learn_views(memory: Memory, views: Array, bars: Array, value: float) -> None:
-    """Adds a row to the root mean squares, each clipped short of its bar, and to the peaks."""
+def learn_views(memory: Memory, views: Array, bars: Array, value: float, rests: bool) -> None:
+    """Adds a row to the root mean squares, each clipped short of its bar, and to the peaks.
+
+    While learning `rests` the squares move slowly, or a long outage would raise the bars for weeks.
+    """
     step = abs(value - memory.previous)
     if step > 0 and abs(step - memory.step) <= 1e-3 * step:
         memory.steps += 1
@@ -138,6 +161,7 @@ def learn_views(memory: Memory, views: Array, bars: Array, value: float) -> None
         memory.step, memory.steps = step, 1
     # The first days' errors, made before the seasons were known, are soon forgotten.
     rate = rate_of(memory, min(rows_in(memory, 14 * DAY, 1500.0, 1e6), max(memory.rows / 4, 100.0)))
+    rate *= _RESTING_RATE if rests else 1.0
     for view in range(VIEWS):
         limit = 0.7 * max(bars[view], memory.peaks[view, 2])
         if memory.rows < 32 and view <= NOISY:
@@ -157,7 +181,7 @@ def _end_block(memory: Memory, bars: Array) -> None:
     memory.block_rows = 0
     age_range(memory)
     # When a season has been learnt, the gaps from the usual value shrink, and their old peaks no longer apply.
-    spread = math.sqrt(memory.squares[ABOVE])
+    spread = spread_of(memory)
     shrinkage = spread / memory.block_spread if spread < 0.92 * memory.block_spread else 1.0
     memory.block_spread = spread
     for view in range(VIEWS):
@@ -167,7 +191,7 @@ def _end_block(memory: Memory, bars: Array) -> None:
         if is_far and not memory.far[view]:
             peak = 0.0
         elif bars[view] > 0:
-            peak = min(peak, 2 * bars[view])
+            peak = min(peak, (2 + 0.24 * min(_haste(memory), 0.0)) * bars[view])
         memory.far[view] = _FAR_BLOCKS if is_far else max(int(memory.far[view]) - 1, 0)
         memory.peaks[view, 0], memory.peaks[view, 1] = 0.0, max(peak, first)
         memory.peaks[view, 2] = max(min(peak, first), memory.peaks[view, 2] * kept)

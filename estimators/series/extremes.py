@@ -10,15 +10,22 @@ _RECORD_SPREADS = 2.5
 _RECORD_ERRORS = 4.7
 _RECORD_ROWS = 12000.0
 _RECORD_EXTRA = 2.0
+_COLLAPSE = 0.25
+"""A series that keeps well above 0 has left its range at this share of its lowest value."""
 
 
 def beyond_range(memory: Memory, value: float, error_spread: float, margin: float) -> float:
     """A value's distance from the long mean, as a share of a bar that a record in plain noise seldom passes."""
     side, distance = 0 if value > memory.mean else 1, abs(value - memory.mean)
-    record = _RECORD_MARGIN * abs(memory.extremes[side, 0] - memory.mean) + _RECORD_EXTRA * error_spread
-    return float(
-        distance / (max(record, _RECORD_SPREADS * math.sqrt(memory.variance), _RECORD_ERRORS * error_spread) + margin)
-    )
+    reach = abs(memory.extremes[side, 0] - memory.mean)
+    if distance <= reach:
+        return 0.0
+    record = _RECORD_MARGIN * reach + _RECORD_EXTRA * error_spread
+    bar, lowest = max(record, _RECORD_SPREADS * math.sqrt(memory.variance)), memory.extremes[1, 0]
+    if side and lowest > 0.05 * memory.mean > 0:
+        # Traffic with a wide daily range would have its bar below 0, where no outage can reach it.
+        bar = min(bar, memory.mean - _COLLAPSE * lowest)
+    return float(distance / (max(bar, _RECORD_ERRORS * error_spread) + margin))
 
 
 def learn_range(memory: Memory, value: float) -> None:
@@ -37,6 +44,13 @@ def age_range(memory: Memory) -> None:
     extremes[0, 0], extremes[1, 0] = max(extremes[0, 0], extremes[0, 1]), min(extremes[1, 0], extremes[1, 1])
     for side in range(2):
         extremes[side, 1], extremes[side, 2] = extremes[side, 2], memory.mean
+
+
+def move_range(memory: Memory, amount: float) -> None:
+    """After a step the range lies about the new level, and still reaches back to the old one."""
+    side = 0 if amount > 0 else 1
+    memory.mean += amount
+    memory.extremes[side, 0] += amount
 
 
 def widen_range(memory: Memory, value: float) -> None:

@@ -4,10 +4,11 @@ import math
 
 from estimators.numeric import Array
 from estimators.series.calibration import bounds_of
-from estimators.series.detection import ABOVE, LONG_BELOW, NOISY, OUT_OF_RANGE, RISE, STUCK
+from estimators.series.detection import ABOVE, LONG_BELOW, NOISY, OUT_OF_RANGE, RISE, STUCK, clear_averages, spread_of
 from estimators.series.memory import INCIDENTS, Memory
 from estimators.series.pace import DAY, HOUR, clip, rows_in
-from estimators.series.shifts import BEGAN, ROWS, SUM, adopt_run, is_shift, longest_run, spread_of
+from estimators.series.seasons import tilt_baselines
+from estimators.series.shifts import BEGAN, ROWS, SUM, adopt_run, is_shift, longest_run
 
 TYPES = ("spike", "dip", "shift", "noise", "stuck")
 SPIKE, DIP, SHIFT, NOISE, FROZEN = range(len(TYPES))
@@ -24,7 +25,7 @@ _GLITCH = 100
 def is_unfolding(memory: Memory) -> bool:
     """Whether rows are in the run of an open incident, and so must not be learnt as usual."""
     run = memory.runs[longest_run(memory)]
-    return bool(memory.is_open and run[ROWS] > 0 and run[SUM] > 2 * spread_of(memory) * run[ROWS])
+    return bool(memory.is_open and run[ROWS] > 0 and run[SUM] > spread_of(memory) * (2 * run[ROWS] + 1))
 
 
 def is_noisier(memory: Memory) -> bool:
@@ -58,6 +59,8 @@ def follow_incident(memory: Memory, row: Array, views: Array, alarm: float, view
     if merges and is_shift(memory, side):
         _shift(memory, latest, row[START], row[READING] - views[ABOVE], side, wall_offset)
     if memory.quiet_rows >= rows_in(memory, HOUR / 2, 3.0, 12.0):
+        if memory.is_open and alarm > 2:
+            clear_averages(memory)
         memory.is_open = 0
     return False
 
@@ -112,6 +115,13 @@ def _go_on(memory: Memory, incident: Array, row: Array, views: Array) -> None:
 def _shift(memory: Memory, incident: Array, time: float, usual: float, side: int, wall_offset: float) -> None:
     began = memory.runs[side, BEGAN]
     amount = adopt_run(memory, side, wall_offset)
+    is_onward = amount * memory.shift > 2 * amount * amount and abs(amount) > 0.5 * spread_of(memory)
+    if is_onward and time - incident[START] > DAY and time > began and memory.repeats < 3:
+        # Shift upon shift for over a day is a new trend.
+        tilt_baselines(memory, amount / max(time - began, memory.interval) / 2)
+    is_slight = abs(amount) < min(3 * spread_of(memory), abs(incident[READING] - incident[EXPECTED]) / 3)
+    if is_slight and began > incident[START]:
+        return  # What is left over from a spike or a dip is followed, but does not rewrite it.
     if incident[TYPE] != SHIFT and incident[TYPE] != FROZEN:
         incident[START], incident[TYPE] = began, SHIFT
         incident[READING], incident[EXPECTED] = usual + amount, usual

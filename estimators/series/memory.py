@@ -63,10 +63,12 @@ class Memory:
     slopes: Annotated[Array, "<f8", (_MODELS, 2)]
     losses: Annotated[Array, "<f8", (_MODELS, SMOOTHERS)]
     outliers: int
+    has_jumped: int
     previous: float
 
     # calibration
     scales: Annotated[Array, "<f8", 3]
+    scale_moments: Annotated[Array, "<f8", 2]
     hourly_scale: Annotated[Array, "<f4", 24]
     error_counts: Annotated[Array, "<f4", ERROR_BINS]
     lowest: float
@@ -98,6 +100,8 @@ class Memory:
 
     # shifts: for the run above the usual value and the one below, its evidence, start, rows, sum and sum of squares.
     runs: Annotated[Array, "<f8", (2, 5)]
+    run_leads: Annotated[Array, "<f8", (2, _MODELS)]
+    """For each run and model, the sum over the run's rows of the model's value less the usual one."""
     shift: float
 
     # incidents: a ring of start, end, type, value, expected, lower and upper.

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from estimators.numeric import LARGEST, Array
+from estimators.series.detection import spread_of
 from estimators.series.memory import Memory
 from estimators.series.pace import DAY, clip, rows_in
 
@@ -69,11 +70,25 @@ def usual_value(memory: Memory, effects: Array, weights: Array) -> float:
     return float(memory.baseline[0] + excess)
 
 
+def _is_free(memory: Memory, model: int) -> bool:
+    """A baseline stays put in a first cycle, where what looks like a shift may be the season's shape."""
+    return bool(model == 0 or memory.closed[model - 1] != 0 or memory.written[model - 1] == 0)
+
+
+def move_baseline(memory: Memory, model: int, amount: float) -> None:
+    if _is_free(memory, model):
+        memory.baseline[model] += amount
+
+
 def move_baselines(memory: Memory, amount: float) -> None:
-    """But for those that rest: what looks like a shift in a first cycle may be the season's shape."""
     for model in range(len(memory.baseline)):
-        if model == 0 or memory.closed[model - 1] or not memory.written[model - 1]:
-            memory.baseline[model] += amount
+        move_baseline(memory, model, amount)
+
+
+def tilt_baselines(memory: Memory, slope: float) -> None:
+    for model in range(len(memory.baseline)):
+        if _is_free(memory, model):
+            memory.baseline_slope[model] += slope
 
 
 def advance_baselines(memory: Memory, seconds: float) -> None:
@@ -93,6 +108,11 @@ def learn_seasons(
     While learning `rests`, as in an incident, only a first cycle is still taken down.
     """
     loss_rows = min(rows_in(memory, _BASELINE_LOSS_DAYS * DAY, 50.0, 1e6), memory.rows / 2)
+    # A row of an incident that no model foresaw says nothing of which is best.
+    is_telling = not memory.is_open
+    for model in range(len(known)):
+        if known[model] and abs(value - effects[model] - memory.baseline[model]) < 4 * spread_of(memory):
+            is_telling = True
     for model in range(len(known)):
         period = seasons[model - 1, 0] if model else DAY
         if model and is_resolved(memory, period) and not (rests and known[model]):
@@ -105,7 +125,8 @@ def learn_seasons(
         error = clip(value - effects[model] - memory.baseline[model], -reach, reach)
         # A new season starts in disfavour, and is judged on its own rows from then on.
         judged = memory.closed[model - 1] + 50 if model else loss_rows
-        memory.baseline_loss[model] += (error * error - memory.baseline_loss[model]) / min(loss_rows, judged)
+        if is_telling:
+            memory.baseline_loss[model] += (error * error - memory.baseline_loss[model]) / min(loss_rows, judged)
         if model:
             memory.closed[model - 1] += 1
         if not rests:

@@ -85,6 +85,14 @@ def learn_levels(memory: Memory, effects: Array, known: Array, seconds: float, v
         memory.known[model] = 1 if known[model] else 0
 
 
+def restore_levels(memory: Memory, effects: Array, usual: float) -> None:
+    """Puts every smoother back at the usual value, with no quick slope, when the series has returned there."""
+    for model in range(len(effects)):
+        memory.slopes[model, 0] = memory.slopes[model, 1] = memory.baseline_slope[model]
+        for smoother in range(SMOOTHERS):
+            memory.levels[model, smoother] = usual - effects[model]
+
+
 def move_levels(memory: Memory, amount: float) -> None:
     """Moves every smoother at once, when the series has jumped."""
     for model in range(len(memory.levels)):

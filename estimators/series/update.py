@@ -14,13 +14,13 @@ from estimators.series.calibration import (
     learn_error,
     learn_scale,
 )
-from estimators.series.detection import FALL, RISE, alarm_of, learn_views, look, set_bars
+from estimators.series.detection import FALL, RISE, alarm_of, learn_views, look, set_bars, spread_of
 from estimators.series.extremes import learn_range, widen_range
 from estimators.series.habits import is_habit
 from estimators.series.incidents import describe, follow_incident, is_noisier, is_unfolding
 from estimators.series.memory import INCIDENT_COLUMNS, LOWER, RECENT, TIME, UPPER, VALUE, VIEWS, Memory
 from estimators.series.outlook import note_outlook
-from estimators.series.pace import advance_clock, clip, rows_skipped
+from estimators.series.pace import WEEK, advance_clock, clip, rows_in, rows_skipped
 from estimators.series.repeats import learn_repeats
 from estimators.series.seasons import (
     advance_baselines,
@@ -30,14 +30,14 @@ from estimators.series.seasons import (
     usual_value,
     weigh_models,
 )
-from estimators.series.shifts import follow_runs, spread_of
-from estimators.series.smoothers import blend, learn_levels, move_levels
+from estimators.series.shifts import follow_runs
+from estimators.series.smoothers import blend, learn_levels, move_levels, restore_levels
 from estimators.series.start import FIRST_ROWS, begin
 
 SCORES = 5
 TAIL, LOG_DENSITY, SCORE_LOWER, SCORE_UPPER, OPENS = range(SCORES)
 """The columns of `scores`."""
-_OUTLIER_SCALES = 10.0
+_OUTLIER_SCALES = 14.0
 _OUTLIER_PEAKS = 1.8
 _OUTLIERS_IN_A_JUMP = 3
 _LONGEST_LATE_RUN = 1000
@@ -106,6 +106,9 @@ def _step(
     if memory.baseline_doubt > 0.1 * spread_of(memory):
         usual += _settle(memory, value - usual)
         widen_range(memory, usual)
+    elif memory.shift and memory.quiet_rows < rows_in(memory, WEEK, 50.0, 1e9):
+        # A shift that goes on as a trend has been told already.
+        widen_range(memory, usual + math.copysign(4 * math.sqrt(memory.squares[RISE]), memory.shift))
 
     limit = max(
         _OUTLIER_SCALES * max(scale, memory.scales[2]),
@@ -114,26 +117,32 @@ def _step(
     farthest = max(abs(value - usual), abs(value - centre))
     habitual = farthest > 3 * spread_of(memory) and is_habit(memory, seasons, time, farthest)
     limit = max(limit, 4 * farthest) if habitual else limit
-    cleaned, size = _clean(memory, value, centre, scale, limit)
+    # An incident that ends as suddenly as it began is no new surprise, and must not widen the intervals again.
+    is_back = memory.is_open and 5 * max(abs(value - usual), spread_of(memory)) < abs(value - centre)
+    if is_back:
+        restore_levels(memory, effects, usual)
+    cleaned, size = _clean(memory, value, usual if is_back else centre, scale, limit)
 
     set_bars(memory, bars, is_noisier(memory))
     look(memory, views, value, value - centre, value - usual, value - cleaned, tail, widening)
     alarm, view = alarm_of(memory, views, bars, value)
-    follow_runs(memory, time, value - usual)
+    follow_runs(memory, time, value, usual, effects)
     describe(memory, incident, time, value, usual, centre, score[SCORE_LOWER], score[SCORE_UPPER], view)
     if follow_incident(memory, incident, views, 0.0 if habitual else alarm / strictness, view, offset):
         score[OPENS] = 1
 
-    learn_views(memory, views, bars, value)
+    rests = is_unfolding(memory)
+    learn_views(memory, views, bars, value, rests)
     learn_repeats(memory, time, value)
     learn_levels(memory, effects, known, seconds, cleaned, limit)
-    learn_seasons(memory, seasons, effects, known, wall, cleaned, limit, is_unfolding(memory))
+    learn_seasons(memory, seasons, effects, known, wall, cleaned, limit, rests)
     learn_error(memory, (value - centre) / scale)
     learn_scale(memory, wall, size / widening)
     learn_bounds(memory, value)
     advance_clock(memory, time)
     # Several wild readings in a row pass for a jump, but are no past to go by unless they become a shift.
-    if not (memory.is_open and abs(cleaned - usual) > 2 * limit):
+    if not (memory.has_jumped and memory.is_open and abs(cleaned - usual) > 2 * limit):
+        memory.has_jumped = 0
         learn_range(memory, cleaned)
         add_to_bins(memory, seasons, wall, cleaned, usual)
     memory.previous = value
@@ -167,5 +176,5 @@ def _clean(memory: Memory, value: float, centre: float, scale: float, limit: flo
     if abs(memory.outliers) < _OUTLIERS_IN_A_JUMP:
         return centre + side * min(limit, 3 * scale), size
     move_levels(memory, value - centre)
-    memory.outliers = 0
+    memory.outliers, memory.has_jumped = 0, 1
     return value, size

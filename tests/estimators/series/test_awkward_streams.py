@@ -80,7 +80,7 @@ while not compiled.is_compiled():
 
 
 def test_the_state_stays_within_16_kb():
-    assert len(pack(fed(*eventful()).state, {})) < 15_800
+    assert len(pack(fed(*eventful()).state, {})) < 15_950
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e9), (1e-3, -1e6), (1e-100, 0), (1e100, 0)])

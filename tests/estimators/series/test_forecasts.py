@@ -45,7 +45,7 @@ def test_the_next_reading_is_calibrated(name):
 @pytest.mark.parametrize("name", ["gaussian", "random walk"])
 def test_intervals_are_nearly_as_narrow_as_they_can_be(name):
     _, scores = scored(every(5 * MINUTE, 5000), STREAMS[name](np.random.default_rng(0), 5000))
-    assert (scores["upper"] - scores["lower"])[1000:].mean() < 1.2 * 3.92
+    assert (scores["upper"] - scores["lower"])[1000:].mean() < 1.1 * 3.92
 
 
 @pytest.mark.parametrize(("interval", "days"), [(5 * MINUTE, 10), (HOUR, 14), (HOUR, 60), (DAY, 200)])

@@ -96,11 +96,58 @@ def test_a_small_shift_is_dated_to_before_it_was_noticed(seed):
     assert shift["start"] < times[np.flatnonzero(scores["incident"])[-1]]
 
 
+@pytest.mark.parametrize("interval", [MINUTE, 10 * MINUTE])
+def test_a_new_trend_is_one_incident_that_ends(interval):
+    times = every(interval, 20 * DAY // interval)
+    values = 40 + 3 * np.maximum((times - START) / DAY - 14, 0) + 0.1 * noise(len(times))
+    (onset,) = incidents(fed(times, values), START + DAY)
+    assert START + 14 * DAY - HOUR < onset["start"] < START + 14.2 * DAY and onset["end"] < START + 18 * DAY
+
+
 def test_an_outage_that_ends_is_one_incident():
     times, values = every(5 * MINUTE, 5000), 100 + noise(5000)
     values[3000:3120] -= 50
     (outage,) = incidents(fed(times, values), times[500])
     assert (outage["type"], outage["start"], outage["end"]) == ("dip", times[3000], times[3120])
+
+
+@pytest.mark.parametrize(("interval", "rows"), [(MINUTE, 9000), (DAY, 500)])
+@pytest.mark.parametrize("size", [30, -1e4])
+def test_a_shift_far_beyond_a_long_past_ends_and_hides_nothing(interval, rows, size):
+    times, values = every(interval, rows + 400), noise(rows + 400, 5)
+    values[rows:] += size
+    values[rows + 390] += 12
+    shift, spike = incidents(fed(times, values), times[rows - 100])
+    assert (shift["type"], shift["start"]) == ("shift", times[rows]) and shift["end"] < times[rows + 100]
+    assert (spike["type"], spike["start"]) == ("spike", times[rows + 390])
+
+
+@pytest.mark.parametrize("interval", [10 * MINUTE, HOUR])
+@pytest.mark.parametrize("rows", [3, 15, 30])
+def test_an_outage_of_a_daily_cycle_is_one_dip_and_hides_nothing(interval, rows):
+    times = every(interval, 2400)
+    values = cycle(times) + 50 + 2 * noise(2400, rows)
+    values[2000 : 2000 + rows] = 0
+    values[2300:2303] -= 25
+    outage, later = incidents(fed(times, values), times[1500])
+    assert (outage["type"], outage["start"], later["start"]) == ("dip", times[2000], times[2300])
+    assert times[2000 + rows] <= outage["end"] <= times[2003 + rows]
+
+
+def test_intervals_narrow_as_soon_as_an_outage_is_over():
+    times, values = every(10 * MINUTE, 2100), 200 + noise(2100)
+    values[2000:2004] = 0
+    _, scores = scored(times, values)
+    assert scores["lower"][2005:].min() > 100 and scores["lower"][2012:].min() > 175
+
+
+def test_traffic_that_stops_is_an_incident_however_wide_its_range():
+    times = every(MINUTE, 8000)
+    values = 100 * np.exp(np.sin(2 * np.pi * times / DAY) + lfilter([0.005], [1, -0.999], noise(8000)))
+    values[100::173] *= 0.5
+    quietest = 6000 + int(values[6000:].argmin()) + 20
+    values[quietest : quietest + 3] = 0
+    assert scored(times, values)[1]["incident"][quietest]
 
 
 def test_an_incident_is_open_until_it_ends_and_tells_of_its_worst_reading():
@@ -143,6 +190,13 @@ def test_quiet_weekends_are_learnt():
     times = every(15 * MINUTE, 8 * 7 * 96)
     values = np.where((times - START) % WEEK >= 5 * DAY, 0.3, 1) * (cycle(times) - 50) + noise(len(times))
     assert incidents(fed(times, values), START + 3 * WEEK) == []
+
+
+@pytest.mark.parametrize("interval", [5 * MINUTE, HOUR])
+def test_a_lower_level_at_weekends_is_learnt(interval):
+    times = every(interval, 7 * WEEK // interval)
+    values = cycle(times) - 15 * ((times - START) % WEEK >= 5 * DAY) + noise(len(times))
+    assert len(incidents(fed(times, values), START + 3 * WEEK + DAY)) <= 1
 
 
 def test_a_burst_in_sparse_counts_is_an_incident():
