@@ -46,7 +46,7 @@ def test_the_readme_gets_a_newcomer_to_the_posterior_that_it_shows():
         assert run([sys.executable, "-c", "".join(blocks("README.md", "python"))], service)
 
 
-@pytest.mark.parametrize("page", ["docs/alerts.md", "docs/api.md", "docs/groups.md", "docs/kinds.md"])
+@pytest.mark.parametrize("page", [f"docs/{name}.md" for name in ("alerts", "api", "groups", "kinds", "time-series")])
 def test_requests_succeed(page):
     with Bayesd() as service:
         counted = [reply for reply in run_curls(page, service) if "accepted" in reply]
