@@ -94,13 +94,19 @@ class Engine:
         return outcome
 
     async def read_with_points(self, name: str) -> tuple[Record, dict[int, bytes]]:
-        """The points are read apart, and must not be those of a later estimator of the same name."""
-        record = await self.read(name)
+        """A record and its points. They are read apart, and must not be those of another estimator of the same name."""
+        access.require(name)
+        # Points change only with the checkpoint, so a cached record that still has it saves a trip.
+        cached = self.cached(name)
+        record = cached if cached and cached.checkpoint and cached.trail else await self.read(name)
+        is_old = record is cached
         while record.trail:
             points, later = await self.store.points(name), await self.read(name)
-            if later.incarnation == record.incarnation:
+            if later.checkpoint and later.checkpoint == record.checkpoint:
+                return later, points
+            if later.incarnation == record.incarnation and not is_old:
                 return record, points
-            record = later
+            record, is_old = later, False
         return record, {}
 
     async def change_each(

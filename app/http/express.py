@@ -226,5 +226,5 @@ def admit(service: Service, guards: Guards, max_bytes: int, scope: Any) -> Ticke
         is_json = headers.get(b"content-type", b"text/plain") in _PLAIN_JSON
         may_be_lone = size <= _LONGEST_LONE and is_json and not query and hot.CONDITIONS.isdisjoint(headers)
         return Ticket(_Value if may_be_lone else _Observations, service, name, headers, scope, reaches_all)
-    is_poll = method == "GET" and not (length or query)
+    is_poll = route is hot.SUMMARY and method == "GET" and not (length or query)
     return Ticket(_Poll, service, name, headers, scope, reaches_all) if is_poll else None

@@ -23,7 +23,7 @@ from app.http.guards import Guards, needs
 from app.http.queries import AtMoment, parse_query
 from app.http.replies import Reply, problem_of
 from app.http.routes.decisions import CompareQuery, choose, compare
-from app.http.routes.questions import predict_from_body
+from app.http.routes.questions import HistoryQuery, history, predict_from_body
 from app.protocols.receiver import Receiver
 from app.protocols.statsd_listener import listening
 from app.service import Service
@@ -148,6 +148,8 @@ class Gateway:
             return _as_reply(compare(Request(scope), parse_query(CompareQuery, scope["query_string"])))
         if name is None:
             return _as_reply(choose(Request(scope)))
+        if route is hot.HISTORY:
+            return _as_reply(history(Request(scope), name, parse_query(HistoryQuery, scope["query_string"])))
         return _as_reply(predict_from_body(Request(scope), name, parse_query(AtMoment, scope["query_string"])))
 
     async def _through_fastapi(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:

@@ -40,9 +40,10 @@ PREDICT = "POST /v1/estimators/{name}/predict"
 OBSERVE_MANY = "POST /v1/observations"
 CHOOSE = "POST /v1/choose"
 COMPARE = "GET /v1/compare"
+HISTORY = "GET /v1/estimators/{name}/history"
 _ESTIMATORS = "/v1/estimators/"
 _LONGEST_CACHED_PATH = 250
-_POSTS_BY_ACTION = {"observations": OBSERVE, "predict": PREDICT}
+_ROUTES_BY_ACTION = {("POST", "observations"): OBSERVE, ("POST", "predict"): PREDICT, ("GET", "history"): HISTORY}
 _ROUTES_BY_NAME = {route: route for route in (OBSERVE_MANY, CHOOSE, COMPARE)}
 
 
@@ -56,8 +57,8 @@ def _find_route(method: str, path: str) -> tuple[str | None, str | None]:
     if not path.startswith(_ESTIMATORS):
         return _ROUTES_BY_NAME.get(f"{method} {path}"), None
     name, slash, action = path[len(_ESTIMATORS) :].partition("/")
-    if method == "POST" and action in _POSTS_BY_ACTION:
-        return _POSTS_BY_ACTION[action], check_name(name)
+    if route := _ROUTES_BY_ACTION.get((method, action)):
+        return route, check_name(name)
     if name and not slash and method in ("GET", "HEAD"):
         return SUMMARY, check_name(name)
     return None, None

@@ -71,6 +71,16 @@ async def test_history_is_never_read_with_the_points_of_a_successor(engine, monk
     assert {point["n"] for point in json.loads(trajectory(record, points, 0, time(), {}))} == {1, 2}
 
 
+async def test_history_reflects_changes_that_the_cache_has_not_seen(engine, store_url):
+    await engine.change("a", count_one())
+    async with opened(StoreSettings(store=store_url, store_timeout=30)) as other:
+        for job in (lifecycle.delete, define("gaussian"), count_one(), count_one()):
+            await other.engine.change("a", job)
+    record, points = await engine.read_with_points("a")
+    assert record.model.kind.name == "gaussian"
+    assert {point["n"] for point in json.loads(trajectory(record, points, 0, time(), {}))} == {1, 2}
+
+
 async def test_a_read_does_not_wait_for_a_gap_in_writes_that_fail(own_redis):
     async with opened(StoreSettings(store=own_redis.url, store_timeout=30)) as service:
         engine, name, writes = service.engine, fresh(), []
