@@ -1,7 +1,7 @@
 """Weighted sums of shifted and scaled copies of one shape: what mixtures and kernel densities share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -74,14 +74,19 @@ class Blend(Ordered):
     centres: Array
     scales: Numbers
     shape: Shape = GAUSSIAN
+    references: int = field(default=4096, kw_only=True)
+    """About how many points the tails are ranked among."""
 
     def parameters(self) -> dict[str, Any]:
         return {"weights": self.weights, "means": self.centres, "covariances": self.scales**2}
 
     def _over_components(self, value: Numbers, work: Callable[[Array], Array]) -> Numbers:
-        found = in_blocks(
-            lambda block: work((block[:, None] - self.centres) / self.scales), np.ravel(value), len(self.centres)
-        )
+        def standardised(block: Array) -> Array:
+            # NumPy is slow along a short last axis, unless the longer one is the one that is contiguous.
+            order: Any = "F" if len(block) > len(self.centres) else "C"
+            return work(np.subtract(block[:, None], self.centres, order=order) / self.scales)
+
+        found = in_blocks(standardised, np.ravel(value), len(self.centres))
         return found.reshape(np.shape(value))[()]
 
     @cached_property
@@ -151,7 +156,7 @@ class Blend(Ordered):
 
     @cached_property
     def _ranks(self) -> SmoothRanks | SteppedRanks:
-        offsets, masses = gaussian_references(int(np.clip(4096 // len(self.weights), 512, 2048)) & -2, 1)
+        offsets, masses = gaussian_references(int(np.clip(self.references // len(self.weights), 512, 2048)) & -2, 1)
         references = self.centres + offsets * self.scales
         return SmoothRanks(self.log_density(references.ravel()), np.outer(masses, self.weights).ravel())
 

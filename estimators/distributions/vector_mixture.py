@@ -12,8 +12,6 @@ from estimators.distributions.multivariate import Elliptical
 from estimators.distributions.vector_blend import VectorBlend
 from estimators.numeric import Array
 
-_REFERENCES = 8192
-
 
 def factored(covariances: Array) -> tuple[Array, Array, Array]:
     """The Cholesky factors of a stack of covariances, their inverses, and the logarithms of their determinants."""
@@ -32,6 +30,8 @@ class VectorMixture(VectorBlend):
     weights: Array
     centres: Array
     covariances: Array
+    references: int = 8192
+    """About how many points the tails are ranked among."""
 
     def parameters(self) -> dict[str, Any]:
         return {"weights": self.weights, "means": self.centres, "covariances": self.covariances}
@@ -47,14 +47,16 @@ class VectorMixture(VectorBlend):
 
     def _log_terms(self, values: Array) -> Array:
         _, inverses, log_heights = self._factors
-        whitened = inverses @ (values.T - self.centres[:, self._varies, None])
-        terms: Array = log_heights - np.einsum("kdn,kdn->nk", whitened, whitened) / 2
+        whitened = inverses @ (np.ascontiguousarray(values.T) - self.centres[:, self._varies, None])
+        terms: Array = log_heights - np.einsum("kdn,kdn->kn", whitened, whitened).T / 2
         return terms
 
     def _make_ranks(self) -> SmoothRanks:
-        offsets, masses = gaussian_references(max(_REFERENCES // len(self.weights) & -2, 512), self._varies.sum())
-        references = self.centres[:, None, self._varies] + offsets @ self._factors[0].mT
-        return SmoothRanks(self._log_height(np.concatenate(references)), np.outer(self.weights, masses).ravel())
+        offsets, masses = gaussian_references(max(self.references // len(self.weights) & -2, 512), self._varies.sum())
+        # One component at a time, since larger arrays cost more in fresh pages of memory than in arithmetic.
+        parts = zip(self.centres[:, self._varies, None], self._factors[0], strict=True)
+        heights = [self._log_height((centre + root @ offsets.T).T) for centre, root in parts]
+        return SmoothRanks(np.concatenate(heights), np.outer(self.weights, masses).ravel())
 
     def sample(self, rng: Generator, count: int) -> Any:
         chosen = rng.choice(len(self.weights), count, p=self.weights)

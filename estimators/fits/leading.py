@@ -47,5 +47,9 @@ def leading_of(sample: Sample, steps: int) -> Leading | None:
         return None
     # Rounded, so that later rows and fading leave them as they are.
     shares = (points.shares[:count] / kept).astype(np.float32).astype(float)
-    key = sample.width, blake2b(np.column_stack([values, shares]).tobytes()).digest()
-    return Leading(values, shares / shares.sum(), kept, key)
+    return Leading(values, shares / shares.sum(), kept, key_of(np.column_stack([values, shares])))
+
+
+def key_of(rows: Array) -> tuple[int, bytes]:
+    """What work on these rows is cached under."""
+    return rows.shape[1], blake2b(rows.tobytes()).digest()

@@ -1,16 +1,20 @@
 """A mixture of Gaussians by EM, from several seeded starts that run side by side until the best is plain."""
 
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 from estimators.distributions.base import Undefined
 from estimators.distributions.vector_mixture import factored
 from estimators.fits.spread import medians_and_spreads, moments_without_faults, quantile_of
 from estimators.numeric import LARGEST, Array
 
-_ROUNDS = ((12, 12, 1e-4), (3, 25, 1e-6), (1, 80, 1e-11))
+FAIR, FINE = 1e-6, 1e-11
+_ROUNDS = ((12, 12, 1e-4), (3, 25, FAIR), (1, 80, FINE))
 """Runs kept, their most steps, and the gain in log-likelihood a point below which they stop."""
 _BUDGET = 2e6
 """Microseconds, as `_step_effort` reckons them. A large fit makes do with fewer starts and steps."""
@@ -18,6 +22,8 @@ _CHUNK = 2**17
 _POLISHING_STEPS = 24
 _PLAIN_STEPS = 4
 """Before momentum is used, since clusters that lie apart need no more."""
+_RARE = 1e-3
+"""A row that is farther out than any before it hints at a new mode only if its tail is below this."""
 _FLOOR = 1e-3
 """The least standard deviation, at most, as a share of the data's robust spread."""
 _RIDGE = 1e-10
@@ -37,6 +43,8 @@ class Components:
 class MixtureFit(Components):
     has_collapsed: bool
     """Whether a component's width in some direction is the floor's rather than the data's."""
+    floors: Array
+    """The least variance of each entry that varies."""
 
 
 def _step_effort(rows: int, size: int, components: int) -> float:
@@ -57,8 +65,8 @@ def mixture_effort(rows: int, size: int, components: int) -> float:
     return sum(steps * (100 + runs * step) for runs, steps, _ in _rounds(step))
 
 
-def fit_mixture(values: Array, shares: Array, count: int, near: MixtureFit | None = None) -> MixtureFit | Undefined:
-    """Components are ordered by their means. `near` is a fit that `explains` the rows, and spares the search."""
+def fit_mixture(values: Array, shares: Array, count: int, tolerance: float = FINE) -> MixtureFit | Undefined:
+    """Searches from many starts. Components are ordered by their means."""
     medians, spreads = medians_and_spreads(values, shares)
     varies = spreads > 0
     if not varies.any():
@@ -73,19 +81,30 @@ def fit_mixture(values: Array, shares: Array, count: int, near: MixtureFit | Non
         )
     problem = _Problem(columns, shares, floors**2)
     rounds = _rounds(_step_effort(len(shares), len(columns), count))
-    if near and varies.all():
-        runs: list[Components] = [near]
-        rounds = [(1, min(_POLISHING_STEPS, rounds[-1][1]), rounds[-1][2])]
-    elif not (runs := problem.starts(medians[varies], spreads[varies], count, rounds[0][0])):
+    if not (runs := problem.starts(medians[varies], spreads[varies], count, rounds[0][0])):
         return Undefined(f"needs {count} different values, one for each component")
-    for kept, steps, tolerance in rounds:
-        runs = problem.improved(runs[:kept], steps, tolerance)
-    best = runs[0]
+    for kept, steps, least_gain in rounds:
+        if least_gain >= tolerance:
+            runs = problem.improved(runs[:kept], steps, least_gain)
+    (fit,) = problem.finished(_stacked(runs[:1]))
     means, covariances = np.tile(values[0], (count, 1)), np.zeros((count, len(varies), len(varies)))
-    means[:, varies] = best.means
-    covariances[np.ix_(np.ones(count, bool), varies, varies)] = (best.covariances + best.covariances.mT) / 2
-    order = np.lexsort(means.T[::-1])
-    return MixtureFit(best.weights[order], means[order], covariances[order], problem.has_collapsed(best))
+    means[:, varies] = fit.means
+    covariances[np.ix_(np.ones(count, bool), varies, varies)] = fit.covariances
+    return MixtureFit(fit.weights, means, covariances, fit.has_collapsed, fit.floors)
+
+
+def polished(near: MixtureFit, values: Array, shares: Array, tolerance: float = FINE) -> list[MixtureFit]:
+    """A fit for each row of `shares`, from one that `explains` the values. Each is what it would be alone."""
+    problem = _Problem(np.ascontiguousarray(values.T), shares[:, None], near.floors)
+    steps = min(_POLISHING_STEPS, _rounds(_step_effort(*values.shape, len(near.weights)))[-1][1])
+    found, is_open = _stacked([near] * len(shares)), np.ones(len(shares), bool)
+    for runs, gains, _, _ in itertools.islice(problem.steps(found), steps):
+        for kept, new in zip(_arrays(found), _arrays(runs), strict=True):
+            kept[is_open] = new[is_open]
+        is_open &= ~(gains < tolerance)
+        if not is_open.any():
+            break
+    return problem.finished(found)
 
 
 def explains(fit: MixtureFit, values: Array, fitted: int) -> bool:
@@ -97,7 +116,8 @@ def explains(fit: MixtureFit, values: Array, fitted: int) -> bool:
         return False
     whitened = factored(fit.covariances)[1] @ (values.T - fit.means[..., None])
     distances = (whitened**2).sum(axis=1).min(axis=0)
-    return bool(distances[fitted:].max(initial=0.0) <= distances[:fitted].max())
+    usual = max(distances[:fitted].max(), special.chdtri(values.shape[1], _RARE))
+    return bool(distances[fitted:].max(initial=0.0) <= usual)
 
 
 class _Problem:
@@ -108,65 +128,82 @@ class _Problem:
 
     def starts(self, medians: Array, spreads: Array, count: int, wanted: int) -> list[Components]:
         """Starting points for EM; none if too few points differ."""
-        units = moments_without_faults(self.columns.T, self.shares)[1], spreads
-        rng, runs = np.random.default_rng(0), []
-        for start in range(wanted if count > 1 else 1):
-            if (seeded := self._seeded(self.shares, units[start % 2], count, rng)) is None:
+        sds, rng, runs = moments_without_faults(self.columns.T, self.shares)[1], np.random.default_rng(0), []
+        units = np.resize([sds, spreads], (wanted if count > 1 else 1, len(spreads)))
+        together = self._together(count)
+        for start in range(0, len(units), together):
+            if (seeded := self._seeded(self.shares, units[start : start + together], count, rng)) is None:
                 return []
-            runs.append(self._from_owned(*seeded))
-        if count > 1 and (run := self._start_with_core(medians, spreads, count, rng)):
-            runs[-1] = run
+            runs += self._from_owned(*seeded)
+        if count > 1 and (with_core := self._start_with_core(medians, spreads, count, rng)):
+            runs[-1:] = with_core
         return runs
 
-    def _start_with_core(self, centre: Array, units: Array, count: int, rng: Generator) -> Components | None:
+    def _together(self, count: int) -> int:
+        """How many runs are worked on side by side."""
+        return max(_CHUNK // (count * self.columns.size), 1)
+
+    def _start_with_core(self, centre: Array, units: Array, count: int, rng: Generator) -> list[Components]:
         """A start with one component on the rows nearest the centre. Seeds alone miss a spike within a wider mode."""
         squares = (((self.columns.T - centre) / units) ** 2).sum(axis=1)
         core = self.shares * (squares <= quantile_of(squares, self.shares, 0.25) * (1 + 1e-9))
-        if not core.any() or (seeded := self._seeded(self.shares - core, units, count - 1, rng)) is None:
-            return None
-        return self._from_owned(np.vstack([centre, seeded[0]]), np.vstack([core, seeded[1]]))
+        if not core.any() or (seeded := self._seeded(self.shares - core, units[None], count - 1, rng)) is None:
+            return []
+        return self._from_owned(np.hstack([centre[None, None], seeded[0]]), np.hstack([core[None, None], seeded[1]]))
 
-    def _from_owned(self, means: Array, owned: Array) -> Components:
-        return self._maximised(means, self.columns - means[..., None], owned)[0]
+    def _from_owned(self, means: Array, owned: Array) -> list[Components]:
+        return _unstacked(self._maximised(means, self.columns - means[..., None], owned)[0])
 
     def _seeded(self, shares: Array, units: Array, count: int, rng: Generator) -> tuple[Array, Array] | None:
-        """Greedy k-means++ seeds, and the shares of the points nearest to each."""
-        seeds: list[int] = []
-        chances, nearest, owners = shares, np.full(len(shares), np.inf), np.zeros(len(shares), int)
+        """For each row of `units`, greedy k-means++ seeds and the shares of the points nearest to each."""
+        runs, draws = np.arange(len(units)), rng.random((len(units), 2 * count - 1))
+        seeds, owners = np.zeros((len(runs), count), int), np.zeros((len(runs), len(shares)), int)
+        chances, nearest = shares[None], np.full(owners.shape, np.inf)
         for index in range(count):
-            ranks = chances.cumsum()
-            if not ranks[-1]:
+            ranks = chances.cumsum(axis=1)
+            if not ranks[:, -1].all():
                 return None
-            tried = ranks.searchsorted(rng.random(2 if index else 1) * ranks[-1])
-            gaps = ((self.columns - self.columns.T[tried, :, None]) / units[:, None]).clip(-1e100, 1e100)
-            squares = np.minimum(np.einsum("tdn,tdn->tn", gaps, gaps), nearest)
+            wanted = draws[:, max(2 * index - 1, 0) : 2 * index + 1] * ranks[:, -1:]
+            tried = (ranks[:, None] >= wanted[..., None]).argmax(axis=-1)
+            gaps = ((self.columns - self.columns.T[tried][..., None]) / units[:, None, :, None]).clip(-1e100, 1e100)
+            squares = np.minimum(np.einsum("rtdn,rtdn->rtn", gaps, gaps), nearest[:, None])
             costs = squares @ shares
-            better = int(costs[-1] < costs[0] * (1 - 1e-9))
+            better = runs, (costs[:, -1] < costs[:, 0] * (1 - 1e-9)).astype(int)
             owners[squares[better] < nearest * (1 - 1e-9)] = index
-            seeds.append(tried[better])
-            nearest = squares[better]
+            seeds[:, index], nearest = tried[better], squares[better]
             chances = shares * nearest
-        return self.columns.T[seeds], (owners == np.arange(count)[:, None]) * shares
+        return self.columns.T[seeds], (owners[:, None] == np.arange(count)[:, None]) * shares
 
     def improved(self, runs: list[Components], steps: int, tolerance: float) -> list[Components]:
         """The runs after more steps, the best first."""
-        together = max(_CHUNK // (runs[0].means.size * len(self.shares)), 1)
+        together = self._together(len(runs[0].weights))
         found: list[Components] = []
         scores: list[float] = []
         for start in range(0, len(runs), together):
-            stack = Components(*map(np.array, zip(*map(_arrays, runs[start : start + together]), strict=True)))
-            stack, stack_scores = self._climb(stack, steps, tolerance)
-            found += (Components(*arrays) for arrays in zip(*_arrays(stack), strict=True))
+            stack, stack_scores = self._climb(_stacked(runs[start : start + together]), steps, tolerance)
+            found += _unstacked(stack)
             scores += stack_scores.tolist()
         # Rounded, so that runs which have met keep their order whatever the last digits.
         behind = np.nan_to_num(np.nanmax(scores) - np.array(scores), nan=np.inf).round(9)
         return [found[index] for index in behind.argsort(kind="stable")]
 
-    def _climb(self, runs: Components, steps: int, tolerance: float) -> tuple[Components, Array]:
-        """EM, with Nesterov's momentum on the responsibilities, as plain EM crawls where components overlap."""
+    def _climb(self, start: Components, steps: int, tolerance: float) -> tuple[Components, Array]:
+        for step in itertools.islice(self.steps(start), steps):
+            runs, gains, likelihoods, log_volumes = step
+            if (gains < tolerance).all():
+                break
+        # Any d + 1 points fit a thin Gaussian, so what a component gains on that many counts for nothing.
+        free = np.minimum(runs.weights, (len(self.columns) + 1) * (self.shares @ self.shares))
+        return runs, likelihoods + (free * (log_volumes - log_volumes.max(axis=-1, keepdims=True))).sum(axis=-1)
+
+    def steps(self, runs: Components) -> Iterator[tuple[Components, Array, Array, Array]]:
+        """EM, with Nesterov's momentum on the responsibilities, as plain EM crawls where components overlap.
+
+        Each step gives the runs, the last change in their log-likelihoods, and those and the log volumes before it.
+        """
         gaps = self.columns - runs.means[..., None]
         previous, rising, owned_before = np.full(len(gaps), -np.inf), np.zeros(len(gaps)), np.zeros(1)
-        for step in range(steps):
+        for step in itertools.count():
             owned, likelihoods, log_volumes = expected(runs, gaps, self.shares)
             if step >= _PLAIN_STEPS:
                 rising = (rising + 1) * (likelihoods > previous)
@@ -174,12 +211,8 @@ class _Problem:
                 owned_before, owned = owned, np.maximum(owned + momentum * (owned - owned_before), owned / 2)
                 owned *= self.shares / np.maximum(owned.sum(axis=-2, keepdims=True), 1e-300)
             runs, gaps = self._maximised(runs.means, gaps, owned)
-            if (abs(likelihoods - previous) < tolerance).all():
-                break
+            yield runs, abs(likelihoods - previous), likelihoods, log_volumes
             previous = likelihoods
-        # Any d + 1 points fit a thin Gaussian, so what a component gains on that many counts for nothing.
-        free = np.minimum(runs.weights, (len(self.columns) + 1) * (self.shares @ self.shares))
-        return runs, likelihoods + (free * (log_volumes - log_volumes.max(axis=-1, keepdims=True))).sum(axis=-1)
 
     def _maximised(self, means: Array, gaps: Array, owned: Array) -> tuple[Components, Array]:
         weights = np.maximum(owned.sum(axis=-1), 1e-300)
@@ -191,9 +224,23 @@ class _Problem:
         diagonals += self.floors + _RIDGE * diagonals
         return Components(weights, means, covariances), gaps
 
-    def has_collapsed(self, run: Components) -> bool:
-        added = self.floors + _RIDGE * run.covariances.diagonal(axis1=1, axis2=2)
-        return bool(((factored(run.covariances)[1] ** 2).sum(axis=1) * added).max() > 0.01)
+    def finished(self, runs: Components) -> list[MixtureFit]:
+        added = self.floors + _RIDGE * runs.covariances.diagonal(axis1=-2, axis2=-1)
+        collapsed = ((factored(runs.covariances)[1] ** 2).sum(axis=-2) * added).max(axis=(1, 2)) > 0.01
+        order = np.arange(len(added))[:, None], np.lexsort(np.moveaxis(runs.means, -1, 0)[::-1])
+        ordered = runs.weights[order], runs.means[order], (runs.covariances + runs.covariances.mT)[order] / 2
+        return [
+            MixtureFit(weights, means, covariances, has_collapsed, self.floors)
+            for weights, means, covariances, has_collapsed in zip(*ordered, collapsed.tolist(), strict=True)
+        ]
+
+
+def _stacked(runs: Sequence[Components]) -> Components:
+    return Components(*map(np.array, zip(*map(_arrays, runs), strict=True)))
+
+
+def _unstacked(runs: Components) -> list[Components]:
+    return [Components(*arrays) for arrays in zip(*_arrays(runs), strict=True)]
 
 
 def _arrays(components: Components) -> tuple[Array, Array, Array]:
@@ -214,4 +261,4 @@ def expected(components: Components, gaps: Array, shares: Array) -> tuple[Array,
     terms *= terms > 1e-80
     totals = terms.sum(axis=-2, keepdims=True)
     terms *= shares / totals
-    return terms, (top + np.log(totals))[..., 0, :] @ shares, log_volumes
+    return terms, np.vecdot(top + np.log(totals), shares)[..., 0], log_volumes

@@ -44,9 +44,9 @@ def test_shared_ranks_of_numbers_keep_small_tails():
 
 
 def test_a_mixture_scores_a_batch_as_a_fresh_process_predicts_each_row(monkeypatch):
-    values = np.random.default_rng(0).normal(size=200)
+    values = np.random.default_rng(0).normal(size=300)
     scores = Estimator("gaussian_mixture", params={"components": 3}).score_and_update(values)
-    for row in range(20, 200, 13):
+    for row in range(20, 300, 13):
         monkeypatch.setattr(gaussian_mixture, "FITS", Cache(10**6))
         found = Estimator("gaussian_mixture", params={"components": 3}).update_many(values[:row]).predict(values[row])
         assert scores[row] == pytest.approx({field: found[field] for field in scores[row]})
@@ -57,6 +57,8 @@ def test_a_mixture_scores_a_batch_as_a_fresh_process_predicts_each_row(monkeypat
     [
         ("quantiles", {}, 0),
         *[(kind, {}, width) for kind in ("student_t", "kernel_density") for width in (0, 2)],
+        *[("gaussian_mixture", {"components": 2}, width) for width in (0, 2)],
+        ("gaussian_mixture", {"components": 2, "capacity": 100}, 0),
         ("student_t", {"capacity": 100}, 0),
         ("kernel_density", {"bandwidth": 0.3}, 0),
     ],

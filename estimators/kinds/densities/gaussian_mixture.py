@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -13,10 +14,11 @@ from estimators.distributions.vector_mixture import VectorMixture
 from estimators.errors import BadRow, BadSpecification
 from estimators.estimate import Estimate
 from estimators.fits.cache import FITS, fingerprint, points_of
-from estimators.fits.leading import leading_of
-from estimators.fits.mixture import MixtureFit, explains, fit_mixture, mixture_effort
+from estimators.fits.leading import STEPS, key_of, leading_of, steady_rows, stride
+from estimators.fits.mixture import FAIR, FINE, MixtureFit, explains, fit_mixture, mixture_effort, polished
 from estimators.fits.mixture_errors import MixtureErrors, mixture_errors
 from estimators.kinds.sampled import OnSample, SampleParams, as_sent, constant
+from estimators.numeric import Array
 from estimators.schema import Whole
 from estimators.statistics.sample import Sample
 
@@ -25,6 +27,11 @@ MAX_WORK = 2**20
 """Capacity times components times the vectors' length."""
 _FITTED_WHOLE = 1024
 """Up to this many rows, the fit is made afresh after each."""
+_PREDICTED_WHOLE = 160
+"""Below this many rows each still moves the fit, so predictions do not rest on the leading rows alone."""
+_YOUNG_STEPS = 8
+_SEARCHES = 2
+"""How often, at least, the predictions' fit is searched for afresh while the rows double."""
 
 
 class Params(SampleParams):
@@ -36,13 +43,24 @@ class Params(SampleParams):
 class _Fitted:
     fit: MixtureFit
     of_vectors: bool
+    rows: int
 
     @cached_property
     def predictive(self) -> Distribution:
-        fit = self.fit
+        # The fit of few rows is itself too rough to be worth finely ranked tails.
+        fit, references = self.fit, 1024 if self.rows < _PREDICTED_WHOLE else 4096
         if self.of_vectors:
-            return VectorMixture(fit.weights, fit.means, fit.covariances)
-        return Blend(fit.weights, fit.means.ravel(), np.sqrt(fit.covariances.ravel()))
+            return VectorMixture(fit.weights, fit.means, fit.covariances, 2 * references)
+        return Blend(fit.weights, fit.means.ravel(), np.sqrt(fit.covariances.ravel()), references=references)
+
+
+def _fit_from(
+    near: tuple[MixtureFit, int] | None, values: Array, shares: Array, count: int, tolerance: float
+) -> MixtureFit | Undefined:
+    """`near` is the fit of so many first rows. If it explains the rest, it spares the search."""
+    if near and explains(near[0], values, near[1]):
+        return polished(near[0], values, shares[None], tolerance)[0]
+    return fit_mixture(values, shares, count, tolerance)
 
 
 class GaussianMixture(OnSample):
@@ -51,7 +69,8 @@ class GaussianMixture(OnSample):
     EM is run from several seeded starts on a bounded sample. Predictions add `responsibilities`: the probability that
     the value came from each component. A floor on the variance, relative to the data's spread, keeps the density finite
     where a component collapses onto repeated values. `weights` and `means` have large-sample intervals once the
-    components are told apart. Vectors have up to 64 entries. Bishop, sections 2.3.9 and 9.2.
+    components are told apart. From 160 rows on, predictions come from a fit that is renewed whenever the rows have
+    grown by up to 6%. Vectors have up to 64 entries. Bishop, sections 2.3.9 and 9.2.
     """
 
     name = "gaussian_mixture"
@@ -88,29 +107,52 @@ class GaussianMixture(OnSample):
 
     def _fitted(self, sample: Sample) -> _Fitted | Undefined:
         count, length = self.params.components, max(sample.width, 1)
-        needed = count * (length + 1)
+        needed = self._rows_needed(sample)
         if sample.weight + 1e-9 < needed:
             return Undefined(f"needs a total weight of {needed}: {length + 1} for each component")
 
         def work_out() -> _Fitted | Undefined:
             points = points_of(sample)
-            fit = fit_mixture(points.values, points.shares, count, self._near(sample))
-            return fit if isinstance(fit, Undefined) else _Fitted(fit, sample.of_vectors)
+            fit = _fit_from(self._near(sample), points.values, points.shares, count, FINE)
+            return fit if isinstance(fit, Undefined) else _Fitted(fit, sample.of_vectors, len(points.shares))
 
-        return FITS.get((self.name, count, fingerprint(sample)), 3000 + 6 * count * length**2, work_out)
+        return FITS.get((self.name, count, fingerprint(sample)), self._floats(length), work_out)
 
-    def _near(self, sample: Sample) -> MixtureFit | None:
-        """The fit without the last few rows, so that a run of rows shares one search from many starts."""
+    def _floats(self, length: int) -> int:
+        return 3000 + 6 * self.params.components * length**2
+
+    def _near(self, sample: Sample) -> tuple[MixtureFit, int] | None:
+        """The fit of the leading rows and their number, so that a run of rows shares one search from many starts."""
         count = self.params.components
-        if (rows := leading_of(sample, 16)) is None:
+        is_young = sample.count < _PREDICTED_WHOLE and steady_rows(sample)
+        if (rows := leading_of(sample, _YOUNG_STEPS if is_young else STEPS)) is None:
             return None
-        floats = 3 * count * sample.width**2
-        fit = FITS.get(
-            ("leading mixture", count, rows.key), floats, lambda: fit_mixture(rows.values, rows.shares, count)
-        )
-        return (
-            fit if isinstance(fit, MixtureFit) and explains(fit, points_of(sample).values, len(rows.values)) else None
-        )
+        floats, tolerance = 3 * count * sample.width**2, FAIR if is_young else FINE
+        key = "leading mixture", count, tolerance, rows.key
+        fit = FITS.get(key, floats, lambda: fit_mixture(rows.values, rows.shares, count, tolerance))
+        return (fit, len(rows.values)) if isinstance(fit, MixtureFit) else None
+
+    def _from_leading(self, sample: Sample) -> Distribution | None:
+        if sample.count < _PREDICTED_WHOLE or not steady_rows(sample):
+            return None
+        rows = points_of(sample).values[: sample.count & -stride(sample.count, STEPS)]
+        fitted = self._renewed(rows, sample.of_vectors) if len(rows) >= self._rows_needed(sample) else None
+        return fitted.predictive if fitted and fitted.fit.covariances.diagonal(axis1=1, axis2=2).all() else None
+
+    def _renewed(self, rows: Array, of_vectors: bool) -> _Fitted | None:
+        """The fit of rows of weight 1. It starts from that of a rounder number of them, if that explains the rest."""
+        count, size = self.params.components, len(rows)
+
+        def work_out() -> _Fitted | None:
+            fewer = size & (size - 1)
+            earlier = self._renewed(rows[:fewer], of_vectors) if size % stride(size, _SEARCHES) else None
+            fit = _fit_from((earlier.fit, fewer) if earlier else None, rows, np.full(size, 1 / size), count, FAIR)
+            return None if isinstance(fit, Undefined) else _Fitted(fit, of_vectors, size)
+
+        return FITS.get(("renewed mixture", count, of_vectors, key_of(rows)), self._floats(rows.shape[1]), work_out)
+
+    def _rows_needed(self, sample: Sample) -> int:
+        return self.params.components * (max(sample.width, 1) + 1)
 
     def _errors(self, sample: Sample, fit: MixtureFit) -> tuple[MixtureErrors | Undefined, float]:
         points = points_of(sample)
@@ -146,10 +188,36 @@ class GaussianMixture(OnSample):
         }
 
     def predictive(self, statistic: Sample, extra: None) -> Distribution | Undefined:
+        if leading := self._from_leading(statistic):
+            return leading
         fitted = self._fitted(statistic)
         if isinstance(fitted, Undefined):
             return (constant(statistic) if statistic.weight > 1 else None) or fitted
         return fitted.predictive
+
+    def score_ahead(self, statistic: Sample, values: Array) -> tuple[Array, Array] | None:
+        if leading := self._from_leading(statistic):
+            values = values[: steady_rows(statistic)]
+            return leading.tail(values), leading.log_density(values)
+        predictives = self._coming_predictives(statistic, values)
+        scores = [(each.tail(value), each.log_density(value)) for each, value in zip(predictives, values, strict=False)]
+        tails, log_densities = np.reshape(scores, (-1, 2)).T
+        return (tails, log_densities) if scores else None
+
+    def _coming_predictives(self, sample: Sample, values: Array) -> list[Distribution]:
+        """Those before each of a young sample's next few rows, polished side by side from the fit that they share."""
+        held = sample.count
+        if held >= _PREDICTED_WHOLE or held < self._rows_needed(sample) or not steady_rows(sample):
+            return []
+        if (near := self._near(sample)) is None:
+            return []
+        rows = np.concatenate([points_of(sample).values, values.reshape(len(values), -1)])
+        counts = range(held, min(len(rows), near[1] + stride(held, _YOUNG_STEPS), sample.capacity + 1))
+        if not (sizes := list(takewhile(lambda size: explains(near[0], rows[:size], near[1]), counts))):
+            return []
+        shares = np.tri(len(sizes), sizes[-1], held - 1) / np.array(sizes)[:, None]
+        fits = polished(near[0], rows[: sizes[-1]], shares)
+        return [_Fitted(fit, sample.of_vectors, size).predictive for fit, size in zip(fits, sizes, strict=True)]
 
     def notes(self, statistic: Sample) -> list[str]:
         fitted = self._fitted(statistic)
@@ -159,4 +227,4 @@ class GaussianMixture(OnSample):
         return [*super().notes(statistic), collapsed]
 
     def effort(self, statistic: Sample) -> float:
-        return super().effort(statistic) + 2 * mixture_effort(statistic.held, statistic.width, self.params.components)
+        return super().effort(statistic) + 4 * mixture_effort(statistic.held, statistic.width, self.params.components)

@@ -71,7 +71,8 @@ def test_too_few_different_values_are_no_fit():
 @pytest.mark.parametrize("length", [(), (3,)], ids=str)
 def test_tail_is_the_mass_of_lower_densities(length):
     rng = np.random.default_rng(0)
-    found = fitted(np.r_[rng.normal(0, 1, (600, *length)), rng.normal(3, 0.4, (300, *length))], 2)
+    # At 896 rows the predictions' fit has just been renewed, so it is the summary's.
+    found = fitted(np.r_[rng.normal(0, 1, (596, *length)), rng.normal(3, 0.4, (300, *length))], 2)
     parts = list(map(stats.multivariate_normal, found["means"], found["covariances"]))
 
     def density(values):
@@ -145,3 +146,19 @@ def test_overlapping_components_reach_the_optimum():
     values = rng.normal(2.2 * rng.binomial(1, 0.4, 1500))
     best = reference(values, 2).score(values[:, None])
     assert asked(fitted(values, 2), values, "log_density").mean() == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [167, 255, 703, 1500])
+def test_predictions_match_scikit_learn_on_all_but_the_last_sixteenth(count):
+    rng = np.random.default_rng(count)
+    values = rng.normal(np.array([[0, 0], [4, 1], [1, 5]])[rng.choice(3, count, p=[0.5, 0.3, 0.2])])
+    leading = values[: count & -(1 << count.bit_length() - 5)]
+    found = asked(fitted(values, 3), leading, "log_density").mean()
+    assert found == pytest.approx(reference(leading, 3).score(leading), abs=1e-4)
+
+
+def test_a_new_mode_stops_being_a_surprise_within_a_sixteenth_more_rows():
+    rng = np.random.default_rng(0)
+    scores = fitted(rng.normal([0, 12], 1, (264, 2)).ravel(), 3).score_and_update(rng.normal(6, 0.3, 64))
+    assert scores[0]["tail"] < 1e-4
+    assert np.median([score["tail"] for score in scores[32:]]) > 0.05
