@@ -96,7 +96,7 @@ def fit_mixture(values: Array, shares: Array, count: int, tolerance: float = FIN
 def polished(near: MixtureFit, values: Array, shares: Array, tolerance: float = FINE) -> list[MixtureFit]:
     """A fit for each row of `shares`, from one that `explains` the values. Each is what it would be alone."""
     problem = _Problem(np.ascontiguousarray(values.T), shares[:, None], near.floors)
-    steps = min(_POLISHING_STEPS, _rounds(_step_effort(*values.shape, len(near.weights)))[-1][1])
+    steps = min(_POLISHING_STEPS, _rounds(_step_effort(len(values), values.shape[1], len(near.weights)))[-1][1])
     found, is_open = _stacked([near] * len(shares)), np.ones(len(shares), bool)
     for runs, gains, _, _ in itertools.islice(problem.steps(found), steps):
         for kept, new in zip(_arrays(found), _arrays(runs), strict=True):

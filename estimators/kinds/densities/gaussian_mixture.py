@@ -199,10 +199,9 @@ class GaussianMixture(OnSample):
         if leading := self._from_leading(statistic):
             values = values[: steady_rows(statistic)]
             return leading.tail(values), leading.log_density(values)
-        predictives = self._coming_predictives(statistic, values)
-        scores = [(each.tail(value), each.log_density(value)) for each, value in zip(predictives, values, strict=False)]
-        tails, log_densities = np.reshape(scores, (-1, 2)).T
-        return (tails, log_densities) if scores else None
+        rows = zip(self._coming_predictives(statistic, values), values, strict=False)
+        scores = np.array([(predictive.tail(value), predictive.log_density(value)) for predictive, value in rows])
+        return (scores[:, 0], scores[:, 1]) if len(scores) else None
 
     def _coming_predictives(self, sample: Sample, values: Array) -> list[Distribution]:
         """Those before each of a young sample's next few rows, polished side by side from the fit that they share."""
