@@ -2,7 +2,7 @@
 
 import { clamp, spell } from "../format.js";
 import { isBounded, predictiveEntries } from "../quantities.js";
-import { dots, lastColourOf, span, waiting } from "./marks.js";
+import { ROUGH, dots, lastColourOf, span, waiting } from "./marks.js";
 import { choosePair, grid, planeLayout, shading } from "./plane.js";
 
 const SIZE = 32;
@@ -14,11 +14,13 @@ export const contours = {
 
   async draw({ summary, traits, ask, predict }) {
     const entries = predictiveEntries(summary);
-    if (entries.length < 2 || !entries.every(isBounded)) return waiting(summary, "predictive");
+    const isRough = !entries.every(isBounded);
+    if (entries.length < 2 || (isRough && entries.some(({ sd }) => sd == null))) return waiting(summary, "predictive");
     const names = summary.features ?? entries.map(({ part }) => `value${part}`);
     const { across, up, choices, subject } = choosePair(names);
     const pair = [across, up];
-    const ranges = pair.map((index) => span([entries[index].lower, entries[index].upper], 0.3));
+    const reach = ({ value, sd, lower, upper }) => span([lower ?? value - 2 * sd, upper ?? value + 2 * sd], 0.3);
+    const ranges = pair.map((index) => reach(entries[index]));
     const plane = grid(
       entries.map(() => 0),
       pair,
@@ -40,8 +42,10 @@ export const contours = {
       isTall: true,
       subject,
       choices,
-      description: pair.map((index) => `${names[index]} lies from ${spell(entries[index]).interval}.`).join(" "),
-      legend: [["band", "reading", rings], last && ["dot", lastColour, "Last reading"]],
+      description: isRough
+        ? ROUGH
+        : pair.map((index) => `${names[index]} lies from ${spell(entries[index]).interval}.`).join(" "),
+      legend: [["band", "reading", isRough ? ROUGH : rings], last && ["dot", lastColour, "Last reading"]],
       traces: [
         shading(plane, plane.rows(byRing(heights)), "reading", [...MASSES.keys()], 0.2),
         last && dots([last[across]], [last[up]], lastColour),

@@ -6,6 +6,8 @@ import { colour } from "../theme.js";
 import { isOdd } from "../traits.js";
 import { literal } from "./plotly.js";
 
+/** Of a prediction that has a shape, but no interval yet. */
+export const ROUGH = "Rough: too few rows for an interval";
 export const HIDDEN_AXIS = { visible: false, fixedrange: true };
 export const SHARE_AXIS = { tickformat: "~%", hoverformat: ".4~%" };
 export const PROBABILITY_AXIS = { ...SHARE_AXIS, range: [-0.03, 1.03] };

@@ -1,10 +1,10 @@
 // The next reading, where that is one number: a curve, or bars for a count.
 
 import { chance, clamp, number, spell } from "../format.js";
-import { lastReading, predictiveEntries } from "../quantities.js";
+import { isBounded, lastReading, predictiveEntries } from "../quantities.js";
 import { colour } from "../theme.js";
 import { outsideEdges } from "../wording.js";
-import { HIDDEN_AXIS, density, dots, hover, lastColourOf, peak, span, waiting } from "./marks.js";
+import { HIDDEN_AXIS, ROUGH, density, dots, hover, lastColourOf, peak, span, waiting } from "./marks.js";
 import { axisTitle } from "./plotly.js";
 
 /** One trial has only two outcomes, which would repeat the estimate and show nothing of its spread. */
@@ -39,7 +39,7 @@ export const predictive = {
       title: given.trials ? `Successes in the next ${TRIALS} trials` : "Next reading",
       description: `With 95% probability it is ${spell(next).interval || "not bounded"}.`,
       legend: [
-        ["band", "reading", "Predictive, 95% shaded"],
+        ["band", "reading", isBounded(next) ? "Predictive, 95% shaded" : ROUGH],
         outside && ["none", "bad", `Not drawn: ${outside}`],
         last != null && [
           "dot",

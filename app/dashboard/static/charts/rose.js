@@ -2,8 +2,9 @@
 
 import { unwrapped } from "../angles.js";
 import { chance, number, spell } from "../format.js";
+import { isBounded } from "../quantities.js";
 import { colour } from "../theme.js";
-import { evenly, hover, lastColourOf, waiting } from "./marks.js";
+import { ROUGH, evenly, hover, lastColourOf, waiting } from "./marks.js";
 
 const PETALS = 36;
 
@@ -12,7 +13,7 @@ export const rose = {
 
   async draw({ summary, traits: { period }, predict }) {
     const next = summary.predictive;
-    if (next.lower == null) return waiting(summary, "predictive");
+    if (next.sd == null && !isBounded(next)) return waiting(summary, "predictive");
     const edges = evenly([0, period], PETALS + 1);
     const below = [0, ...(await predict(edges.slice(1, -1).map((value) => ({ value })))).map(({ cdf }) => cdf), 1];
     const petals = edges
@@ -29,9 +30,10 @@ export const rose = {
     const grid = { gridcolor: colour("line"), linecolor: colour("edge") };
     return {
       isTall: true,
-      description: `With 95% probability it lies from ${spell(next).interval}.`,
+      description: isBounded(next) ? `With 95% probability it lies from ${spell(next).interval}.` : ROUGH,
       legend: [
         ["band", "reading", "Predictive, by area"],
+        !isBounded(next) && ["none", "muted", ROUGH],
         direction.value != null && ["line", "belief", "Direction, with 95%"],
         summary.last && ["dot", lastColour, "Last reading"],
       ],

@@ -76,7 +76,7 @@ function whatComesNext(summary, { seeksRoot, isBinary }, entry) {
   const { value, interval } = spell(predictive);
   const isMostly = interval && predictive.lower === predictive.upper && predictive.value !== predictive.lower;
   const detail = isMostly ? `at least 95% of the time; ${value} on average` : "with 95% probability";
-  return [`Next reading ${predictive.part}`.trim(), interval || NOTHING, detail];
+  return [`Next reading ${predictive.part}`.trim(), interval || NOTHING, interval ? detail : "no interval yet"];
 }
 
 function lastDetail(summary) {
