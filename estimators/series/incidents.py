@@ -38,7 +38,7 @@ def follow_incident(memory: Memory, row: Array, views: Array, alarm: float, view
     if memory.rows <= LEARNING_ROWS or _is_returning(memory, row, views, wall_offset):
         return False
     latest = memory.incidents[(memory.opened - 1) % INCIDENTS]
-    merges = memory.is_open or memory.quiet_rows < memory.merging_rows
+    merges = memory.is_open or memory.quiet_rows < memory.merging_rows or _is_creeping_on(memory, views)
     if alarm > 1 and not merges:
         _open(memory, row, views, alarm, view)
         return True
@@ -63,6 +63,13 @@ def follow_incident(memory: Memory, row: Array, views: Array, alarm: float, view
             clear_averages(memory)
         memory.is_open = 0
     return False
+
+
+def _is_creeping_on(memory: Memory, views: Array) -> bool:
+    """Whether the level goes on the way that it shifted within the last day, with no leap: a trend has begun."""
+    is_smooth = abs(views[RISE]) < 3.5 * math.sqrt(memory.squares[RISE])
+    is_recent = memory.quiet_rows < rows_in(memory, DAY, 1.0, 1e9)
+    return bool(is_smooth and is_recent and memory.shift * views[ABOVE] > 0)
 
 
 def _is_odd(memory: Memory, incident: Array, views: Array, view: int) -> bool:

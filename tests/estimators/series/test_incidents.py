@@ -96,7 +96,7 @@ def test_a_small_shift_is_dated_to_before_it_was_noticed(seed):
     assert shift["start"] < times[np.flatnonzero(scores["incident"])[-1]]
 
 
-@pytest.mark.parametrize("interval", [10 * MINUTE])
+@pytest.mark.parametrize("interval", [MINUTE, 10 * MINUTE])
 def test_a_new_trend_is_one_incident_that_ends(interval):
     times = every(interval, 20 * DAY // interval)
     values = 40 + 3 * np.maximum((times - START) / DAY - 14, 0) + 0.1 * noise(len(times))
