@@ -30,8 +30,8 @@ _FITTED_WHOLE = 1024
 _PREDICTED_WHOLE = 160
 """Below this many rows each still moves the fit, so predictions do not rest on the leading rows alone."""
 _YOUNG_STEPS = 8
-_SEARCHES = 2
-"""How often, at least, the predictions' fit is searched for afresh while the rows double."""
+_QUICK_SEARCH = 3e5
+"""Microseconds. A slower fit does not start from earlier ones, since each of those might need a search of its own."""
 
 
 class Params(SampleParams):
@@ -48,10 +48,11 @@ class _Fitted:
     @cached_property
     def predictive(self) -> Distribution:
         # The fit of few rows is itself too rough to be worth finely ranked tails.
-        fit, references = self.fit, 1024 if self.rows < _PREDICTED_WHOLE else 4096
+        ranking: dict[str, Any] = {"references": 1024} if self.rows < _PREDICTED_WHOLE else {}
+        fit = self.fit
         if self.of_vectors:
-            return VectorMixture(fit.weights, fit.means, fit.covariances, 2 * references)
-        return Blend(fit.weights, fit.means.ravel(), np.sqrt(fit.covariances.ravel()), references=references)
+            return VectorMixture(fit.weights, fit.means, fit.covariances, **ranking)
+        return Blend(fit.weights, fit.means.ravel(), np.sqrt(fit.covariances.ravel()), **ranking)
 
 
 def _fit_from(
@@ -140,12 +141,13 @@ class GaussianMixture(OnSample):
         return fitted.predictive if fitted and fitted.fit.covariances.diagonal(axis1=1, axis2=2).all() else None
 
     def _renewed(self, rows: Array, of_vectors: bool) -> _Fitted | None:
-        """The fit of rows of weight 1. It starts from that of a rounder number of them, if that explains the rest."""
+        """The fit of rows of weight 1. It starts from that of a rounder number of them, down to a power of 2."""
         count, size = self.params.components, len(rows)
 
         def work_out() -> _Fitted | None:
             fewer = size & (size - 1)
-            earlier = self._renewed(rows[:fewer], of_vectors) if size % stride(size, _SEARCHES) else None
+            is_quick = mixture_effort(size, rows.shape[1], count) < _QUICK_SEARCH
+            earlier = self._renewed(rows[:fewer], of_vectors) if fewer and is_quick else None
             fit = _fit_from((earlier.fit, fewer) if earlier else None, rows, np.full(size, 1 / size), count, FAIR)
             return None if isinstance(fit, Undefined) else _Fitted(fit, of_vectors, size)
 
