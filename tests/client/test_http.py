@@ -13,7 +13,7 @@ from bayesd import AsyncClient, Client
 from tests.servers.server import HOST
 
 BODY = b'{"status":"ok"}'
-ZIPPED = gzip.compress(BODY)
+ZIPPED = gzip.compress(BODY, mtime=0)
 OK = b"HTTP/1.1 200 OK\r\n"
 PLAIN = OK + b"Content-Length: 15\r\n\r\n" + BODY
 
