@@ -10,6 +10,7 @@ import schemathesis
 NAMES = json.loads(os.environ["EXISTING_NAMES"])
 _random = random.Random(0)
 schemathesis.serializer.alias("application/x-ndjson", "text/plain")
+schemathesis.serializer.alias("application/x-protobuf", "application/octet-stream")
 
 
 @schemathesis.hook

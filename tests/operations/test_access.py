@@ -21,6 +21,7 @@ def routes(service):
     Remote(service, "bernoulli", name).feed([1, 0])
     Remote(service, "bernoulli", f"{name}.b").feed([0])
     ok(service.http.put(f"/v1/templates/{name}", json={"match": f"{name}.*", "kind": "bernoulli"}))
+    ok(service.http.put(f"/v1/rules/{name}", json={"match": f"{name}.none", "when": {"incident": True}}))
     queries = {"/v1/compare": {"match": f"{name}*"}, "/v1/estimators/{name}/probability": {"above": 0.5}}
     queries |= {path: {"match": name} for path in ("/v1/estimators", "/v1/table", "/v1/events")}
     bodies = {"/v1/choose": {"match": f"{name}*"}, "/v1/observations": [{"name": name, "value": 1}]}

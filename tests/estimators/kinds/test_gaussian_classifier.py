@@ -7,6 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
 
 from estimators import BadRow, Estimator
+from estimators.last_row import to_stored
 from estimators.packing import pack
 from tests.estimators.kinds.calibration import assert_about_95, covers
 
@@ -114,8 +115,8 @@ def test_a_class_goes_with_its_last_row_or_by_fading():
 
 def test_one_row_rewrites_one_class():
     estimator, before, after = classifier("full", half_life={"observations": 500}).update_many(Y, x=X), {}, {}
-    pack(estimator.state, before)
-    pack(estimator.update(1, x=X[60]).state, after)
+    pack(to_stored(estimator.model, estimator.state), before)
+    pack(to_stored(estimator.model, estimator.update(1, x=X[60]).state), after)
     assert (len(after), len(after.keys() - before.keys())) == (3, 1)
 
 

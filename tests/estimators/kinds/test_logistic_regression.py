@@ -30,7 +30,9 @@ def assert_near_batch_fit(estimator, values, design, within=0.3):
     """In standard errors."""
     fit, found = sm.Logit(values, design).fit(disp=False), estimator.summary()["estimates"]["coefficients"]
     assert_allclose((found["value"] - fit.params) / fit.bse, 0, atol=within)
-    assert_allclose(found["sd"], fit.bse, 0.1)
+    # Doubt about the rows that were folded away widens the intervals on purpose, and with a note beyond a fifth.
+    ratios, widening = found["sd"] / fit.bse, estimator.state.statistic.fit().posterior.widening
+    assert ratios.min() > 0.9 and ratios.max() < 1.1 * widening and widening < 1.2
 
 
 def progressive_loss(values, features):
