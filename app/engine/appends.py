@@ -30,7 +30,7 @@ from estimators.numeric import Array
 
 _SCRAPES_IN_FLIGHT = 2
 """Enough to keep both the store and the worker busy. More would only keep other requests waiting."""
-_DECODED_PER_STEP = 500
+_DECODED_PER_STEP = 512
 _FEWEST_SCRAPED = 100
 _BUSY_SECONDS = 0.02
 _SMALL_RECORD = 4000

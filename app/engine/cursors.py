@@ -21,7 +21,7 @@ from estimators.numeric import Array
 FOOTPRINT = 350
 """Roughly the bytes that a cursor takes, with its name."""
 SHORTEST_LOG = 88
-_LOG_LENGTHS = 24
+_LOG_LENGTHS = 16
 """Groups' logs differ in length, so that the estimators of a scrape are not all due a checkpoint together."""
 _GROUP_SIZE = 64
 """Cursors that were made one after another form a group. Those of a group that are scraped together share a log."""

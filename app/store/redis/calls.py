@@ -27,6 +27,7 @@ from app.store.redis.node import as_mapping
 from app.store.redis.receipts import Receipt, Receipts
 from app.store.redis.router import Call
 from app.store.redis.scripts import Script
+from app.store.redis.stamps import Stamps
 from app.store.rules import attachments_of, joined, store_is_full, too_many_ids
 
 # Redis serves nobody else during a script. An operation is never split, so one with more values goes alone.
@@ -181,11 +182,13 @@ class Calls:
         """By position in the exchange. The other operations succeeded."""
         if call.error:
             return [(position, call.error) for position in batch.positions]
-        return [(batch.positions[index - 1], self._outcome(code, details)) for index, code, *details in call.reply[0]]
+        stamps = Stamps()
+        return [(batch.positions[at - 1], self._outcome(code, details, stamps)) for at, code, *details in call.reply[0]]
 
-    def _outcome(self, code: bytes, details: list[Any]) -> Outcome:
+    def _outcome(self, code: bytes, details: list[Any], stamps: Stamps) -> Outcome:
         if code == b"stale":
-            return Stale(joined(*details[:3]), as_mapping(details[4:]) if len(details) > 4 else {}, details[3] or ())
+            head, stamp, log, seen, *parts = details
+            return Stale(joined(head, stamps.read(stamp), log), as_mapping(parts) if parts else {}, seen or ())
         if code == b"seen":
             return Seen(details[0])
         if code == b"wait":

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Hashable, Sequence
-from itertools import starmap
 from typing import Any
 
 from msgspec import msgpack
@@ -29,6 +28,7 @@ from app.store.redis.listing import list_names
 from app.store.redis.node import Fault, Misconfigured, as_mapping
 from app.store.redis.receipts import Receipts
 from app.store.redis.router import Call, Router
+from app.store.redis.stamps import Stamps
 from app.store.redis.topology import topology_of
 from app.store.redis.url import Address, parse
 from app.store.rules import creates_estimator, joined, no_store, not_open
@@ -145,7 +145,8 @@ class RedisStore(Store):
         return await self._census.count()
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
-        return list(starmap(joined, await self._of_each(scripts.HEADS, names, ("head_prefix", "log_prefix"))))
+        stamps, stored = Stamps(), await self._of_each(scripts.HEADS, names, ("head_prefix", "log_prefix"))
+        return [joined(head, stamps.read(stamp), log) for head, stamp, log in stored]
 
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         stamps = await self._of_each(scripts.REVISIONS, names)
@@ -164,10 +165,8 @@ class RedisStore(Store):
         """A reading script's reply for each name. It gets their keys with these prefixes, and their cells."""
         groups, calls = list(self._layout.by_shard(names, _HEADS_PER_CALL)), []
         for shard, positions in groups:
-            of_shard, cells = (
-                self._layout.keys[shard],
-                [[column[at] for at in positions] for column in (names, *columns)],
-            )
+            of_shard = self._layout.keys[shard]
+            cells = [[column[at] for at in positions] for column in (names, *columns)]
             keys = [of_shard.stamps, of_shard.shared_logs]
             for prefix in prefixes:
                 keys += map(getattr(of_shard, prefix).__add__, map(str.encode, cells[0]))

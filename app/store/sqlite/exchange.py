@@ -51,7 +51,7 @@ def revisions(database: Database, names: Sequence[str]) -> list[bytes]:
 def logs(database: Database, names: Sequence[str]) -> list[bytes]:
     with database.transaction(write=False):
         found = _of_each(database, "json_array(hex(log), hex(shared), place)", names)
-        blocks = shared_logs.Blocks(database, map(bytes.fromhex, {key for _, key, _ in found}))
+        blocks = shared_logs.SharedLogs(database, map(bytes.fromhex, {key for _, key, _ in found}))
     return [bytes.fromhex(log) + blocks.entries(bytes.fromhex(key), place) for log, key, place in found]
 
 
@@ -91,7 +91,7 @@ def _stale_heads(database: Database, operations: Sequence[Operation]) -> dict[st
 
 
 def _joined_heads(database: Database, rows: list[Any]) -> dict[str, bytes]:
-    blocks = shared_logs.Blocks(database, [row[4] for row in rows])
+    blocks = shared_logs.SharedLogs(database, [row[4] for row in rows])
     return {
         name: joined(head, stamp, (log or b"") + blocks.entries(key, place))
         for name, head, stamp, log, key, place in rows

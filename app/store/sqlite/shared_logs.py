@@ -6,10 +6,9 @@ A member's row in `logs` names the shared log, and keeps the entries that came b
 from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from app.store.base import SharedAppend
+from app.store.blocks import Blocks
 from app.store.sqlite.database import Database
 
 NEWEST_STAMP = "(SELECT stamp FROM blocks WHERE key = {key} ORDER BY number DESC LIMIT 1)"
@@ -31,18 +30,19 @@ _LEAVE = f"""
 """
 
 
-class Blocks:
-    """The blocks of some shared logs, as they are now."""
+class SharedLogs:
+    """Some shared logs, as they are now."""
 
     def __init__(self, database: Database, keys: Iterable[bytes | None]) -> None:
-        self._entries: dict[bytes, NDArray[np.uint8]] = {}
+        self._logs: dict[bytes, Blocks] = {}
         for key, text in database.run_on_rows(_BLOCKS, [(key,) for key in set(keys) if key]):
-            blocks = [(width, bytes.fromhex(block)) for _, width, block in sorted(msgspec.json.decode(text))]
-            self._entries[key] = np.hstack([np.frombuffer(block, np.uint8).reshape(-1, each) for each, block in blocks])
+            _, widths, texts = zip(*sorted(msgspec.json.decode(text)), strict=True)
+            blocks = list(map(bytes.fromhex, texts))
+            self._logs[key] = Blocks(blocks, len(blocks[0]) // widths[0])
 
     def entries(self, key: bytes | None, place: int) -> bytes:
         """A member's entries. Empty for a name that shares no log."""
-        return self._entries[key][place].tobytes() if key else b""
+        return self._logs[key].entries(place) if key else b""
 
 
 def keys_of(database: Database, names: Iterable[str]) -> set[bytes]:
@@ -55,7 +55,7 @@ def unshare(database: Database, keys: Collection[bytes]) -> None:
     """Ends the logs, and gives the members that are left their stamps and entries back."""
     rows = list(zip(keys))
     members = database.run_on_rows("SELECT name, shared, place FROM logs WHERE shared IN ({rows})", rows)
-    blocks = Blocks(database, (key for _, key, _ in members))
+    blocks = SharedLogs(database, (key for _, key, _ in members))
     database.run_on_rows(_LEAVE, [(name, b"", blocks.entries(key, place)) for name, key, place in members])
     database.run_on_rows("DELETE FROM blocks WHERE key IN ({rows})", rows)
 

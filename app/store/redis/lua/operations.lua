@@ -22,7 +22,7 @@ end
 -- The head, its stamp and its log, the ids seen, then the keys and values of the parts that the caller lacks.
 local function stale(i, seen)
   local stored = redis.call('MGET', KEYS[HEAD_KEY + i], KEYS[LOG_KEY + i])
-  local stamp = members[i] and unshared(members[i]) or stamps[i]
+  local stamp = for_reply(stamps[i], members[i])
   local reply, held, key = {i, 'stale', stored[1], stamp, stored[2], seen or {}}, {}, KEYS[PARTS_KEY + i]
   local span = extras[i] and extras[i].held_parts
   if span then

@@ -20,6 +20,11 @@ end
 
 local function block_field(log, number) return 'block:' .. log.key .. struct.pack('<I4', number) end
 
+local function block_of(log, number)
+  log.blocks[number] = log.blocks[number] or call('HGET', shared_key, block_field(log, number))
+  return log.blocks[number]
+end
+
 -- False if the name shares no log.
 local function membership(name)
   local field = call('HGET', shared_key, 'member:' .. name)
@@ -47,16 +52,23 @@ local function last_entries(member, bytes)
   local log, place, lacking = member.log, member.place, bytes
   local blocks, size, number = log.blocks, log.size, log.length
   while lacking > 0 and number > 0 do
-    local block = blocks[number] or call('HGET', shared_key, block_field(log, number))
+    local block = blocks[number] or block_of(log, number)
     local width = #block / size
-    blocks[number], pieces[number] = block, sub(block, (place - 1) * width + 1, place * width)
+    pieces[number] = sub(block, (place - 1) * width + 1, place * width)
     number, lacking = number - 1, lacking - width
   end
   return sub(table.concat(pieces, '', number + 1, log.length), -bytes)
 end
 
--- A member's stamp with all its entries behind it, as if it shared nothing.
-local function unshared(member) return member.log.stamp .. member.waiting .. last_entries(member, member.log.bytes) end
+-- A name's stamp. For a member, that with what waits behind it, its log's key, its place, the log's size and, the first
+-- time in a reply, the log's blocks. Gathering its entries from those is far quicker for the caller than for Lua.
+local function for_reply(stamp, member)
+  if not member then return stamp end
+  local log, blocks = member.log, {}
+  for number = 1, log.is_in_reply and 0 or log.length do blocks[number] = block_of(log, number) end
+  log.is_in_reply = true
+  return {stamp .. member.waiting, log.key, member.place, log.size, blocks}
+end
 
 local names = cmsgpack.unpack(ARGV[1])
 local stamps, members = read_stamps(names)

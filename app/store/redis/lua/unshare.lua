@@ -1,3 +1,6 @@
+-- A member's stamp with all its entries behind it, as if it shared nothing.
+local function unshared(member) return member.log.stamp .. member.waiting .. last_entries(member, member.log.bytes) end
+
 -- Ends the logs that these members share, since one of them is written alone. All the members of those logs get their
 -- stamps and entries back, except for the names in `replaced`.
 local function unshare(leaving, replaced)
