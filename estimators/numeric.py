@@ -37,8 +37,13 @@ def ones(count: int) -> Array:
     return _ONES[:count] if count <= len(_ONES) else np.ones(count)
 
 
+def are_ones(weights: Array) -> bool:
+    """Whether they came from `ones`, which spares arithmetic on them."""
+    return weights.base is _ONES
+
+
 def total_of(weights: Array) -> float:
-    return float(len(weights) if weights.base is _ONES else weights.sum())
+    return float(len(weights) if are_ones(weights) else weights.sum())
 
 
 def builtin(cell: Any) -> Any:

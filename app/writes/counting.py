@@ -114,13 +114,14 @@ def count_batch(batch: Batch, options: WriteOptions, new: Blueprint | None, tran
 
 def _is_few_values(record: Record, batch: Batch, count: int, options: WriteOptions) -> bool:
     """Whether to add the rows one by one, since reading them as columns would cost more than adding them."""
+    if not 0 < count <= FEW_ROWS:
+        return False
     rows, model, state = batch.rows, record.model, record.state
     # See `history.cuts`: rows that outweigh all before them, or span time, may be due points of their own.
     is_uncut = count == 1 or (count <= state.n and (rows.time is None or options.cuts <= 1))
     is_plain = _has_only_rows(batch) and _has_only_values(rows) and _has_default_options(options)
     return (
-        0 < count <= FEW_ROWS
-        and is_uncut
+        is_uncut
         and is_plain
         and type(rows.value) is not ColumnSet
         and not (model.cumulative or isinstance(model.reader.extra, Features))

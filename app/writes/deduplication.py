@@ -62,10 +62,13 @@ class Deduplicator:
         return observations[np.searchsorted(observations.positions, rows)]
 
     def remember(self, record: Record, observations: Observations, rejected: list[BadRow]) -> None:
-        transaction, refused = self._transaction, {bad.row for bad in rejected}
+        transaction = self._transaction
         if self._ledger is not record.ledger:
             record.ledger = self._ledger
             transaction.touch(record)
+        if not (self._new_times or self._row_ids or self._request_ids):
+            return
+        refused = {bad.row for bad in rejected}
         if times := [time for time, row in self._new_times.items() if row not in refused]:
             record.times = self._seen_times.added(times, transaction.now)
         counted = [row for row in observations.positions if row not in refused] if self._row_ids else []

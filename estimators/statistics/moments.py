@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import astuple, replace
 
-from estimators.numeric import EPSILON, Array, Numbers, total_of
+from estimators.numeric import EPSILON, Array, Numbers, are_ones, total_of
 from estimators.statistics.base import (
     DRIFT,
     RETRACTION_PRECISION,
@@ -39,7 +39,7 @@ def pool_means(
 def centre_batch(values: Array, weights: Array) -> tuple[float, Numbers, Numbers, Array]:
     """A batch's weight, its mean in two parts, and its residuals, which are exactly 0 for constant data."""
     weight = total_of(weights)
-    start = values[weights.argmax()]
+    start = values[0 if are_ones(weights) else weights.argmax()]
     residuals = values - start
     step = weights.dot(residuals) / weight
     residuals -= step
@@ -108,7 +108,7 @@ class Moments(Statistic, frozen=True):
 
     def add_many(self, values: Array, weights: Array) -> "Moments":
         weight, mean, low, residuals = centre_batch(values, weights)
-        scatter, nonzero = residuals.dot(weights * residuals), weight
+        scatter, nonzero = residuals.dot(residuals if are_ones(weights) else weights * residuals), weight
         least, greatest = values[values.argmin()], values[values.argmax()]
         if least <= 0 <= greatest and not values.all():
             others = values[present := values != 0]
