@@ -1,6 +1,7 @@
 """How long single values wait while expensive requests run without a break."""
 
 import json
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -45,7 +46,10 @@ def _expensive(service, rng):
         "Summaries of 100,000 labels": [request(f"{words}/observations", {"value": "word 1"}), request(words)],
         "Exporting 100,000 labels": [request(f"{words}/state")],
         "A table of 10,000": [request("/v1/table?match=many.*")],
-        "Comparing 100 arms": [request("/v1/compare?match=many.1??")],
+        "Comparing 100 arms": [
+            request(f"{many[100]}/observations", {"value": 20}),
+            request("/v1/compare?match=many.1??"),
+        ],
         "10,000 predictions a call": [request(f"{many[0]}/predict", [{"value": index} for index in range(10_000)])],
         "5,000 rows with event ids": with_ids(5000),
         "100,000 rows with event ids": with_ids(100_000),
@@ -58,6 +62,8 @@ def run():
     with RedisServer() as store, pinned_bayesd(store.url) as service:
         cheap = singles(create(service, "cheap", 10), rng)
         for name, requests in _expensive(service, rng).items():
+            if os.environ.get("BENCHMARK_ONLY", "") not in name:
+                continue
             with ThreadPoolExecutor() as pool:
                 running = pool.submit(wrk, service, requests, 1, 6) if requests else None
                 load = wrk(service, cheap, 4, 6)
