@@ -115,8 +115,8 @@ def _as_numbers(model: Model, state: AnyState) -> list[float] | None:
     if state.layout != _ONE_NUMBER or type(statistic) is not _empty_statistic(model):
         return None
     if type(statistic) is Moments:
-        # The digits beyond a float's matter to later rows, and not to a plot.
-        statistic = replace(statistic, mean_low=0.0)
+        # These matter to later rows and to experiments' decisions, and not to a plot.
+        statistic = replace(statistic, mean_low=0.0, nonzero=0.0, least=0.0, greatest=0.0)
     numbers = [state.weight, *astuple(statistic)]
     if set(map(type, numbers)) != {float}:
         return None
