@@ -59,8 +59,8 @@ class KafkaTopic:
         """The assigned partitions that are not read to their end, or None while the group shares them out."""
         self._next: dict[int, int] = {}
         """The offset expected next of each partition, where that is not simply the group's place."""
-        self._unplaced: set[int] = set()
-        """The partitions that stand still until they are given a place to start from."""
+        self._unplaced: dict[int, bool] = {}
+        """The partitions that stand still until they are given a place to start from, and whether they had one."""
         self._rewound: set[int] | None = None
         """Once the topic has been made again, the partitions that have gone back to their start."""
         self._losses: list[str] = []
@@ -125,7 +125,7 @@ class KafkaTopic:
             elif error.code() == KafkaError._PARTITION_EOF:
                 behind.discard(partition)
             elif error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
-                self._unplaced.add(partition)
+                self._unplaced[partition] = error.code() == KafkaError._LOG_TRUNCATION or record.offset() is not None
                 behind.add(partition)
             else:
                 self._on_error(error)
@@ -139,6 +139,9 @@ class KafkaTopic:
             partition = committed.partition
             oldest, _ = self._consumer.get_watermark_offsets(committed, _SECONDS_TO_REPLY)
             expected, self._next[partition] = self._next.get(partition, committed.offset), oldest
+            if not self._unplaced[partition]:
+                # Any place that it has now is one that another member of the group has committed since.
+                continue
             if 0 <= expected < oldest:
                 span = f"offsets {expected:,} to {oldest - 1:,} of partition {partition}"
                 self._losses.append(f"{span} were deleted before they were read")
@@ -208,7 +211,7 @@ class KafkaTopic:
             self._assign(partitions)
 
     def _on_revoke(self, _: kafka.Consumer, __: list[TopicPartition]) -> None:
-        self._behind, self._next, self._unplaced = None, {}, set()
+        self._behind, self._next, self._unplaced = None, {}, {}
 
     def _on_commit(self, error: KafkaError | None, _: list[TopicPartition]) -> None:
         if error:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
+from confluent_kafka import TopicPartition
 
 from bayesd.consumers import kafka as consumer_module
 from bayesd.consumers.broker import BrokerDown, BrokerError
@@ -98,6 +99,15 @@ def test_kills_and_rebalances_leave_the_exact_count(client, prefix, cluster, rel
             assert process.wait() == 0 and "Lost" not in said, said
     for key in range(10):
         assert count_and_mean(client, f"{prefix}.{key}") == (400, values[..., key].mean())
+
+
+def test_a_place_that_the_group_commits_while_a_new_member_stalls_is_no_loss(cluster, topic):
+    cluster.produce(topic, ["1", "2", "3"])
+    with closing(reader(cluster, topic)) as broker:
+        wait_until(lambda: broker._gather() or broker._unplaced, "a partition with no place")
+        broker._consumer.commit(offsets=[TopicPartition(topic, 0, 2)], asynchronous=False)
+        delivery = next_delivery(broker)
+    assert delivery.messages and not delivery.losses
 
 
 def test_records_that_one_delivery_holds_twice_count_once(client, mean, cluster, topic):
