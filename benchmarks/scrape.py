@@ -26,9 +26,10 @@ _prefixes = count()
 class Sender:
     """Scrapes its own estimators in turn, each 15 s later than the time before."""
 
-    def __init__(self, names, rows, query="dedupe=time", has_keys=False, has_ids=False):
+    def __init__(self, names, rows, query="dedupe=time", has_keys=False, has_ids=False, has_offsets=False):
         rng = np.random.default_rng()
         self._query, self._has_keys, self._times = query, has_keys, count(1_700_000_000, 15)
+        self._source, self._offset = os.urandom(8).hex() if has_offsets else None, 0
         bodies = []
         for start in range(0, len(names), rows):
             values = rng.normal(20, 3, rows).round(3).tolist()
@@ -50,10 +51,11 @@ class Sender:
                 pieces, rows = next(self._bodies)
                 headers = {"Idempotency-Key": os.urandom(16).hex()} if self._has_keys else {}
                 body = (b"%d" % next(self._times)).join(pieces)
-                connection.request("POST", f"/v1/observations?{self._query}", body, headers)
+                query = f"source={self._source}&offset={self._offset}" if self._source else self._query
+                connection.request("POST", f"/v1/observations?{query}", body, headers)
                 reply = json.load(connection.getresponse())
                 assert reply.get("accepted") == rows, reply
-                sent += rows
+                sent, self._offset = sent + rows, self._offset + rows
         return sent
 
 
@@ -164,8 +166,9 @@ def _on_redis():
 
 def _with_ids():
     return {
-        "With an `Idempotency-Key` instead": _with(query="", has_keys=True, rounds=1),
-        "With an event id in each row instead": _with(query="", has_ids=True, rounds=1),
+        "With an `Idempotency-Key` instead": _with(query="", has_keys=True, rounds=3),
+        "With an event id in each row instead": _with(query="", has_ids=True, rounds=3),
+        "With a source and an offset instead": _with(has_offsets=True, rounds=3),
     }
 
 

@@ -13,7 +13,7 @@ from estimators import cumulative
 from estimators.corrections import correct
 from estimators.errors import BadRow, BadSpecification, BadState, Unanswerable
 from estimators.forgetting import At, Forgetting, HalfLifeInRows, HalfLifeInSeconds
-from estimators.inputs.fields import TIME
+from estimators.inputs.fields import TIME, Features
 from estimators.inputs.layouts import can_merge
 from estimators.inputs.observations import Observations
 from estimators.inputs.reading import FEW_ROWS, LeftOut, Reader
@@ -136,13 +136,16 @@ class Model:
         """Whether each of the next `HEADROOM` rows that pass the reader is sure to be absorbed, and to add 1 to `n`.
 
         That holds for rows of weight 1, with one label or with numbers below 1e30, that replace nothing. Running totals
-        must also each be later than the one before, and than the state's clock.
+        must also each be later than the one before, and than the state's clock. In an empty state, they must be plain
+        numbers or labels.
         """
         if self.cumulative and not cumulative.has_room(self.kind, state):
             return False
         if state.panes and not all(pane.has_room for pane in state.panes.closed):
             return False
-        return 0 < state.weight < 1e15 and self.kind.has_room(state.statistic)
+        # Only its first row tells how many features a state must hold.
+        is_known = 0 < state.weight < 1e15 or (state.clock is None and not isinstance(self.kind.extra, Features))
+        return is_known and self.kind.has_room(state.statistic)
 
     def observe(self, state: AnyState, value: Any, extra: Any, weight: Any, time: float) -> AnyState | LeftOut:
         """Reads and adds the cells of one row."""

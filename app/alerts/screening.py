@@ -14,8 +14,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from app.alerts.inspection import Outcome
-from app.engine.record import Record
-from app.engine.row_log import RowFormat, row_format
+from app.engine.record import Record, format_of
+from app.engine.row_log import RowFormat
 from app.store.base import Store
 from estimators.model import Model
 from estimators.numeric import Array
@@ -47,7 +47,7 @@ def _format_of(record: Record) -> RowFormat | None:
     model, extra = record.model, record.model.reader.extra
     is_plain = model.kind.value.numeric and not record.state.layout.size and (extra is None or extra.name in _DIVISORS)
     # A total gives a reading only with the one before it.
-    return row_format(model, record.state.layout) if is_plain and (record.log or not model.cumulative) else None
+    return format_of(record) if is_plain and (record.log or not model.cumulative) else None
 
 
 @np.errstate(all="ignore")

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from hashlib import blake2b
-from itertools import count
+from itertools import chain, compress, count
 from time import perf_counter, time
 from typing import Any, NamedTuple, TypeAlias
 
@@ -36,7 +36,7 @@ _BUSY_SECONDS = 0.02
 _SMALL_RECORD = 4000
 
 Entry: TypeAlias = tuple[bytes, int, float, float, Sequence[bytes]]
-"""The last five fields of `Entries`, for one estimator."""
+"""One estimator's part of `Entries`: its entry, size, earliest and newest time, and ids."""
 
 
 class Entries(Struct):
@@ -50,7 +50,12 @@ class Entries(Struct):
     earliest: Array
     """No row of the log may be later than this. NaN for an entry that cannot be appended."""
     newest: Array
-    ids: Sequence[Sequence[bytes]] | None
+    ids: Sequence[bytes] = ()
+    id_entries: Indices | None = None
+    """The position of each id's entry."""
+    id_suffix: bytes = b""
+    marks: Indices | None = None
+    """For rows of a source, the offset that follows each entry's highest."""
 
 
 class Appended(NamedTuple):
@@ -103,7 +108,10 @@ class Appender:
                 # An entry is encoded, and its ids are salted, for one checkpoint.
                 slots[self.cursors.checkpoints[slots] != np.array(checkpoints, object)] = NONE
                 columns = np.array(entries, object), np.array(sizes), np.array(earliest), np.array(newest)
-                counts, failures = await self.write(Entries(slots, *columns, ids if any(ids) else None))
+                given = Entries(slots, *columns, list(chain.from_iterable(ids)))
+                if given.ids:
+                    given.id_entries = np.arange(len(ids)).repeat(list(map(len, ids)))
+                counts, failures = await self.write(given)
                 answers = []
                 for at, n in enumerate(counts.tolist()):
                     if outcome := n or failures.get(at):
@@ -125,8 +133,13 @@ class Appender:
         alone, together = self._arrange(given, np.flatnonzero(fits))
         slots, stamp = given.slots[alone], new_stamp(now)
         columns = cursors.names[slots].tolist(), cursors.stamps[slots].tolist(), given.entries[alone].tolist()
-        ids = given.ids and [given.ids[at] for at in alone.tolist()]
-        appends = Appends(stamp, *columns, ids, [self._shared_append(given, positions) for positions in together])
+        appends = Appends(stamp, *columns, [self._shared_append(given, positions) for positions in together])
+        if given.id_entries is not None:
+            is_kept = fits[given.id_entries]
+            appends.ids, appends.id_suffix = list(compress(given.ids, is_kept.tolist())), given.id_suffix
+            appends.id_names = cursors.names[given.slots[given.id_entries[is_kept]]].tolist()
+        if given.marks is not None:
+            cursors.marks[given.slots[fits]] = given.marks[fits]
         slots, flight, started = given.slots[fits], next(self._flight_numbers), perf_counter()
         cursors.stamps[slots], cursors.flights[slots] = np.array(stamp, object), flight
         self._landings[flight] = asyncio.Event()
@@ -155,7 +168,7 @@ class Appender:
     def _arrange(self, given: Entries, positions: Indices) -> tuple[Indices, list[Indices]]:
         """The positions of the entries that go to logs of their own, and those for each shared log."""
         slots = given.slots[positions]
-        if len(positions) < _FEWEST_SCRAPED or given.ids or not self._store.shares_logs:
+        if len(positions) < _FEWEST_SCRAPED or not self._store.shares_logs:
             self.cursors.sharing[slots] = 0
             return positions, []
         positions, is_alone = positions[self.cursors.numbers[slots].argsort(kind="stable")], np.ones(len(slots), bool)
@@ -191,12 +204,12 @@ class Appender:
             slots = self.cursors.find(names)
         return slots
 
-    async def load(self, names: Sequence[str], *, afresh: bool) -> tuple[set[str], list[str]]:
+    async def load(self, names: Sequence[str], *, afresh: bool) -> tuple[list[str], list[str]]:
         """Gives the names cursors: from cached records unless `afresh`, or else from the store.
 
         Returns the names that do not exist, and those whose states have pages and so must first be read.
         """
-        cursors, unknown, absent, paged = self.cursors, [], set(), []
+        cursors, unknown, absent, paged = self.cursors, [], [], []
         for at, name in enumerate(names, 1):
             if at % _DECODED_PER_STEP == 0:
                 await asyncio.sleep(0)
@@ -210,7 +223,7 @@ class Appender:
             for name, head in zip(some, await self._store.heads(some), strict=True):
                 slot = cursors.slots.get(name, NONE)
                 if not head:
-                    absent.add(name)
+                    absent.append(name)
                 elif not (
                     self._cache.is_changing(name) or (slot and (cursors.flights[slot] or cursors.follow(slot, head)))
                 ):

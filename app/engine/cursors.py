@@ -5,15 +5,16 @@ has confirmed its stamp.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.engine.record import Record, checkpoint_of, expires_at, log_of, stamp_of
-from app.engine.row_log import RowFormat, newest_time, row_format
+from app.engine.ledger import Ledger
+from app.engine.record import Record, checkpoint_of, expires_at, format_of, log_of, stamp_of
+from app.engine.row_log import RowFormat, newest_time
 from app.store.base import STAMP_BYTES
 from estimators.inputs.rows import Indices
 from estimators.numeric import Array
@@ -28,6 +29,12 @@ _GROUP_SIZE = 64
 _FEWEST_SHARING = 8
 NONE = 0
 """The slot of a name that has no cursor. It never has room."""
+_NO_LEDGER = Ledger()
+
+
+def _log_length(number: Any) -> Any:
+    """How many rows the log may take, by the number of its cursor or an array of those."""
+    return SHORTEST_LOG + number // _GROUP_SIZE % _LOG_LENGTHS
 
 
 class Cursors:
@@ -39,9 +46,15 @@ class Cursors:
         self._free: list[int] = []
         self._numbering = count()
         self.names, self.formats = np.empty(1, object), np.empty(1, object)
-        self.stamps, self.checkpoints, self.incarnations = (np.empty(1, object) for _ in range(3))
-        self.followed = np.full(1, "", object)
-        """See `Ledger.followed`."""
+        self.stamps, self.checkpoints, self.incarnations = (
+            np.empty(1, object),
+            np.empty(1, object),
+            np.full(1, b"", object),
+        )
+        self.followed, self.sources = np.full(1, "", object), np.full(1, "", object)
+        """See `Ledger`."""
+        self.marks = np.zeros(1, np.int64)
+        """The first offset of its source that is not yet counted."""
         self.counts = np.zeros(1, np.int64)
         """Each estimator's `n`."""
         self.rooms = np.zeros(1, np.int64)
@@ -63,23 +76,42 @@ class Cursors:
         return found
 
     def add(self, name: str, record: Record) -> int:
-        slot = self.slots.pop(name, NONE) or self._new_slot()
-        self.slots[name], self.names[slot] = slot, name
+        slot = self._slot_for(name)
+        self.names[slot] = name
         self.numbers[slot] = number = next(self._numbering)
-        state = record.checkpoint_state or record.state
-        self.formats[slot] = rows = row_format(record.model, state.layout)
+        state, ledger = record.checkpoint_state or record.state, record.ledger or _NO_LEDGER
+        self.formats[slot] = rows = format_of(record)
         self.row_bytes[slot] = rows.dtype.itemsize
         self.checkpoints[slot], self.incarnations[slot] = record.checkpoint, record.incarnation
-        self.followed[slot] = record.ledger.followed if record.ledger else ""
+        self.followed[slot], self.sources[slot] = ledger.followed, ledger.source
+        self.marks[slot] = ledger.sources.get(ledger.source)
         self.counts[slot], self.lengths[slot], self.flights[slot] = state.n, 0, 0
-        if record.checkpoint and state.clock is not None and record.model.headroom(state):
-            self.rooms[slot] = min(SHORTEST_LOG + number // _GROUP_SIZE % _LOG_LENGTHS, rows.longest_log)
-            self.newest[slot] = max(state.clock, record.times.recent[-1] / 1e6) if record.times else state.clock
+        if record.checkpoint and record.model.headroom(state):
+            self.rooms[slot] = min(_log_length(number), rows.longest_log)
+            clock = -math.inf if state.clock is None else state.clock
+            self.newest[slot] = max(clock, record.times.recent[-1] / 1e6) if record.times else clock
         else:
             self.rooms[slot], self.newest[slot] = 0, math.inf
         self.expiries[slot] = expires_at(record) or math.inf
         self._move(slot, stamp_of(record), record.log)
         return slot
+
+    def add_alike(self, record: Record, incarnations: Mapping[str, bytes]) -> None:
+        """As `add`, for names whose records have no logs, and differ from this one only in their incarnations."""
+        if not (names := list(incarnations)):
+            return
+        first = self.add(names[0], record)
+        self.incarnations[first] = incarnations[names[0]]
+        if others := names[1:]:
+            cells = {key: column[[first]] for key, column in self._columns().items()}
+            slots = np.array(list(map(self._slot_for, others)))
+            for key, column in self._columns().items():
+                column[slots] = cells[key]
+            self.names[slots] = np.array(others, object)
+            self.incarnations[slots] = np.array(list(incarnations.values())[1:], object)
+            self.numbers[slots] = numbers = np.fromiter(self._numbering, np.int64, len(others))
+            if cells["rooms"][0] >= SHORTEST_LOG:
+                self.rooms[slots] = np.minimum(_log_length(numbers), format_of(record).longest_log)
 
     def drop(self, name: str) -> bytes | None:
         """Returns the stamp that the name had, or was about to have."""
@@ -131,6 +163,14 @@ class Cursors:
             self.lengths[slot] += added
             self.counts[slot] += added
             self.newest[slot] = newest_time(log)
+            self.marks[slot] = self.formats[slot].mark(log) or self.marks[slot]
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {key: column for key, column in vars(self).items() if isinstance(column, np.ndarray)}
+
+    def _slot_for(self, name: str) -> int:
+        self.slots[name] = slot = self.slots.pop(name, NONE) or self._new_slot()
+        return slot
 
     def _new_slot(self) -> int:
         if len(self.slots) >= self._most:
@@ -139,8 +179,7 @@ class Cursors:
                 self.drop(name)
         if not self._free:
             size = len(self.stamps)
-            for name, column in list(vars(self).items()):
-                if isinstance(column, np.ndarray):
-                    setattr(self, name, np.concatenate([column, np.full(size, column[NONE], column.dtype)]))
+            for key, column in self._columns().items():
+                setattr(self, key, np.concatenate([column, column[[NONE]].repeat(size)]))
             self._free = list(range(2 * size - 1, size - 1, -1))
         return self._free.pop()

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from app.engine.budget import Budget
-from app.engine.record import Record, Trail
+from app.engine.record import Record, Trail, format_of
 from app.engine.row_log import replay, row_format
 from app.engine.transaction import Transaction
 from estimators.export import state_type
@@ -194,19 +194,22 @@ def note_log(transaction: Transaction, *, is_scraped: bool) -> None:
     base, record = transaction.base, transaction.record
     if base is None or record is None or (state := base.checkpoint_state) is None or not record.metadata.history:
         return
-    model, trail = base.model, record.trail
+    model, trail, form = base.model, record.trail, format_of(base)
     if packed := _packed_if_small(state):
-        transaction.points[EARLIER_LOG] = _encode((state.clock, state.n, packed, None, base.log))
+        transaction.points[EARLIER_LOG] = _encode(
+            (state.clock or 0.0, state.n, packed, None, form.without_marks(base.log))
+        )
     if trail and trail.imported:
         _drop(transaction, range(EARLIER_LOG - trail.imported, EARLIER_LOG))
         record.trail = replace(trail, imported=0)
     first, last = state.n, base.state.n
-    # A young estimator changes fastest, so it keeps a point partway through its first log.
-    marks = {_EARLY_GROWTH * first} if 2 * _EARLY_GROWTH * first < last else set()
+    # A young estimator changes fastest, so it keeps its first point, and one partway through its first log.
+    early = _EARLY_GROWTH * max(first, 1)
+    marks = ({early} if 2 * early < last else set()) | (set() if first else {1})
     if not is_scraped and packed and (base.state.clock or 0.0) - (state.clock or 0.0) > _LONG_LOG_SECONDS:
         marks.update(range(first + _ROWS_APART, last - _ROWS_APART // 2, _ROWS_APART))
     if marks:
-        rows = row_format(model, state.layout).decode(base.log)[0]
+        rows = form.decode(base.log)[0]
         for mark in sorted(marks):
             state = replay(model, state, rows[state.n - first : mark - first])
             note(transaction, record, state, encode_point(model, state, transaction))
@@ -246,7 +249,7 @@ def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int,
         earlier = decode_point(points[EARLIER_LOG])
         logged += _points_along(model, state_of(model, earlier), earlier.log)
     if record.checkpoint_state is not None:
-        logged += _points_along(model, record.checkpoint_state, record.log)
+        logged += _points_along(model, record.checkpoint_state, format_of(record).without_marks(record.log))
     # The present takes one place, and logged points a quarter of them, or more if the stored ones leave more free.
     history, budget = record.metadata.history, trail.budget or record.metadata.history
     room = max(history - 1 - len(kept(trail.count, budget)), (history - 1) // 4)

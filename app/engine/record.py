@@ -2,16 +2,17 @@
 
 import os
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from random import Random
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from app.engine.ledger import Ledger
-from app.engine.row_log import replay, row_format
+from app.engine.row_log import RowFormat, replay, row_format
 from app.engine.seen_times import SeenTimes, in_microseconds
 from app.errors import UnknownFormat
 from app.store.base import REVISION_BYTES, STAMP_BYTES
@@ -27,6 +28,9 @@ _STAMP = struct.Struct(">8scd")
 """The revision, the format, and when the log was last appended to."""
 _PREFIX = struct.Struct(">8scd8sI")
 """The stamp, the revision that wrote the checkpoint, and the checkpoint's length. The log is all that follows it."""
+_INCARNATION_BYTES = 8
+_INCARNATION_START = _PREFIX.size + 3
+"""After MessagePack's headers of the checkpoint's array and of its first field."""
 _FOOTPRINT_OF_ANY = 1500
 
 
@@ -36,6 +40,10 @@ class Metadata(Struct, frozen=True, array_like=True, gc=False):
     tags: dict[str, str]
     history: int
     expire_after: float | None
+
+
+Blueprint: TypeAlias = tuple[Model, Metadata]
+"""What an estimator is created from."""
 
 
 class Trail(Struct, frozen=True, array_like=True, gc=False):
@@ -79,7 +87,7 @@ class Record(Struct, gc=False):
 
     @staticmethod
     def new(model: Model, metadata: Metadata, now: float) -> "Record":
-        return Record(os.urandom(8), model, metadata, now, model.start(), None, None, now)
+        return Record(os.urandom(_INCARNATION_BYTES), model, metadata, now, model.start(), None, None, now)
 
     def copy(self) -> "Record":
         return Record(
@@ -152,6 +160,11 @@ def log_of(head: bytes) -> bytes:
     return head[_PREFIX.size + _PREFIX.unpack_from(head)[4] :] if checkpoint_of(head) else b""
 
 
+def format_of(record: Record) -> RowFormat:
+    """That of the record's log."""
+    return row_format(record.model, record.state.layout, bool(record.ledger and record.ledger.source))
+
+
 def encode(record: Record) -> bytes:
     """The head as a new checkpoint, with an empty log. Fills in the record's revisions, pages and footprint."""
     record.revision = record.checkpoint = revision = new_revision()
@@ -170,6 +183,16 @@ def encode(record: Record) -> bytes:
     head = _PREFIX.pack(revision, FORMAT, 0.0, revision, len(packed)) + packed
     record.footprint = _footprint(head, record.pages)
     return head
+
+
+def new_incarnations(count: int) -> list[bytes]:
+    return [each for (each,) in struct.iter_unpack(f"{_INCARNATION_BYTES}s", os.urandom(count * _INCARNATION_BYTES))]
+
+
+def with_incarnations(head: bytes, incarnations: Iterable[bytes]) -> list[bytes]:
+    """The heads of estimators that are otherwise the same as this one."""
+    around = head[:_INCARNATION_START], head[_INCARNATION_START + _INCARNATION_BYTES :]
+    return [each.join(around) for each in incarnations]
 
 
 def _footprint(head: bytes, pages: Pages) -> int:
@@ -226,8 +249,14 @@ def decode(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) -> Record:
     """Raises KeyError if the head refers to a page that is not in `known`."""
     record = decode_checkpoint(name, head, known)
     if record.log:
-        rows, known_times = row_format(record.model, record.state.layout).decode(record.log)
-        record.checkpoint_state, record.state = record.state, replay(record.model, record.state, rows)
+        form, state = format_of(record), record.state
+        if state.clock is None:
+            state = replace(state, layout=form.layout)
+            record.trail = record.trail or (Trail(0, 0.0, 0, 0.0) if record.metadata.history else None)
+        rows, known_times = form.decode(record.log)
+        record.checkpoint_state, record.state = state, replay(record.model, state, rows)
         if len(known_times):
             record.times = (record.times or SeenTimes()).added(in_microseconds(known_times), record.updated_at)
+        if record.ledger and (mark := form.mark(record.log)):
+            record.ledger = record.ledger.with_mark(record.ledger.source, mark)
     return record

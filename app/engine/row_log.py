@@ -1,7 +1,8 @@
 """The log of rows that follows an estimator's checkpoint in its head.
 
 All rows of one log have one size: the value and any extra as little-endian floats, or a label in 32 bytes, then the
-time, then whether `dedupe=time` knows the row. They were checked on arrival, and their times never fall.
+time, then whether `dedupe=time` knows the row. If the estimator has a source, each starts with the offset that follows
+its own, or with 0. They were checked on arrival, and their times never fall.
 """
 
 import struct
@@ -9,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from estimators.errors import BadRow
@@ -18,7 +20,7 @@ from estimators.model import AnyState, Model
 from estimators.numeric import Array
 from estimators.state import Layout
 
-_LABEL_BYTES = 32
+_LABEL_BYTES, _MARK_BYTES = 32, 8
 _MODERATE = 1e30
 """Below this, `Model.headroom` vouches for a number."""
 _REPLAY_EFFORT = 1000.0
@@ -30,12 +32,14 @@ _LAST_TIME = struct.Struct("<dx")
 class RowFormat:
     """How the estimators of one model and layout read rows, and log them."""
 
-    def __init__(self, model: Model, layout: Layout) -> None:
-        self.model, self.layout = model, layout
+    def __init__(self, model: Model, layout: Layout, has_marks: bool = False) -> None:
+        # An estimator that has no rows yet logs plain numbers or labels.
+        self.model, self.layout = model, replace(layout, size=layout.size or 0)
+        self.has_marks, self._no_mark = has_marks, bytes(_MARK_BYTES * has_marks)
         self._is_numeric, self._has_extra = model.kind.value.numeric, model.reader.extra is not None
         fields: list[Any] = [("value", "<f8", layout.size or ()) if self._is_numeric else ("value", f"S{_LABEL_BYTES}")]
         fields += [("extra", "<f8", layout.width or ())] * self._has_extra
-        self.dtype = np.dtype([*fields, ("time", "<f8"), ("by_time", "?")])
+        self.dtype = np.dtype([*[("mark", "<i8")] * has_marks, *fields, ("time", "<f8"), ("by_time", "?")])
 
     @property
     def longest_log(self) -> int:
@@ -79,9 +83,9 @@ class RowFormat:
             return b""
         if type(row[1]) is float and abs(row[1]) < _MODERATE and not self.layout.width:
             fields = (row[1], np.nan if row[2] is None else row[2]) if self._has_extra else row[1:2]
-            return struct.pack("<ddd?" if self._has_extra else "<dd?", *fields, now, False)
+            return self._no_mark + struct.pack("<ddd?" if self._has_extra else "<dd?", *fields, now, False)
         label = b"" if self._has_extra else _label_bytes(row[1])
-        return label and struct.pack(f"<{_LABEL_BYTES}sd?", label, now, False)
+        return label and self._no_mark + struct.pack(f"<{_LABEL_BYTES}sd?", label, now, False)
 
     def decode(self, log: bytes) -> tuple[Observations, Array]:
         """The rows, and the times of those that `dedupe=time` knows."""
@@ -92,6 +96,14 @@ class RowFormat:
         if self._has_extra and np.isnan(extras).any():
             extras = [None if extra != extra else extra for extra in extras.tolist()]
         return Observations(range(len(rows)), values, extras, None, times), times[rows["by_time"]]
+
+    def mark(self, log: bytes) -> int:
+        """The offset that follows the highest in the log, or 0 if it has none."""
+        return int(np.frombuffer(log, self.dtype)["mark"].max()) if self.has_marks else 0
+
+    def without_marks(self, log: bytes) -> bytes:
+        """The same rows, as an estimator that has no source logs them."""
+        return np.frombuffer(log, np.uint8).reshape(-1, self.dtype.itemsize)[:, len(self._no_mark) :].tobytes()
 
 
 row_format = lru_cache(maxsize=1024)(RowFormat)

@@ -6,11 +6,10 @@ from functools import cache, lru_cache, partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from app.engine.record import Metadata
+from app.engine.record import Blueprint, Metadata
 from app.protocols.quota import Quota
 from app.protocols.series import Role, Series
 from app.service import Service
-from app.writes.counting import Blueprint
 from app.writes.definition import Template
 from estimators.errors import BadSpecification
 from estimators.model import Model, encode_specification

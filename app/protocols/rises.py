@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from app.engine.engine import Engine
-from app.engine.record import Record
+from app.engine.record import Blueprint, Record
 from app.engine.transaction import Transaction
 from app.ingest import Batch
 from app.protocols.buckets import Buckets
@@ -16,7 +16,7 @@ from app.protocols.models import with_cumulative
 from app.protocols.points import Accumulation
 from app.protocols.streams import Streams
 from app.writes.appending import scrape
-from app.writes.counting import Blueprint, Counted, count_batch
+from app.writes.counting import Counted, count_batch
 from app.writes.deduplication import row_ids
 from app.writes.options import WriteOptions
 from estimators.errors import BadRow
@@ -76,7 +76,7 @@ def count_rises(
         if point.is_cumulative:
             if rise := streams.rise(point):
                 rises.append(rise)
-        elif (digest := row_ids(record.incarnation, [point.event_id()])[0]) is None:
+        elif (digest := row_ids([record.incarnation], [point.event_id()])[0]) is None:
             rises.append(point)
         elif digest not in ids and not transaction.has_seen(digest):
             ids.add(digest)

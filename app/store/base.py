@@ -33,7 +33,7 @@ class StoreOptions(Struct, frozen=True, kw_only=True):
     id_seconds: float = 3600.0
     """How long an id counts as seen."""
     max_ids: int = 10_000_000
-    """Ids that a name may hold within `id_seconds`. A commit that would pass this is refused."""
+    """Ids that a name may hold, besides `appended_ids`. A commit that would pass this is refused."""
     timeout: float = 3.0
     """Seconds that a call may take, resending included, before it is `Unavailable`."""
     replicas: int | None = None
@@ -120,22 +120,26 @@ class Appends(Struct, gc=False):
     names: Sequence[str] = ()
     expected: Sequence[bytes] = ()
     entries: Sequence[bytes] = ()
-    ids: Sequence[Sequence[bytes]] | None = None
-    """A few ids, all of one length, to remember with each entry. It fails if one is held, or is there twice."""
     shared: Sequence[SharedAppend] = ()
     """For yet other names. Their positions follow those of `names`."""
+    ids: list[bytes] = []
+    """To remember. A name's append fails if it holds one, and may if it once did."""
+    id_names: list[str] = []
+    """Each id's name. No name has an id twice."""
+    id_suffix: bytes = b""
+    """If given, each id has 13 bytes, and is remembered a second time with this at its end."""
 
     @property
     def count(self) -> int:
         return len(self.names) + len(self.shared)
 
     def taken(self, positions: Sequence[int]) -> "Appends":
+        """Without any ids."""
+
         def take(column: Sequence[Item]) -> list[Item]:
             return [column[at] for at in positions]
 
-        return Appends(
-            self.stamp, take(self.names), take(self.expected), take(self.entries), self.ids and take(self.ids)
-        )
+        return Appends(self.stamp, take(self.names), take(self.expected), take(self.entries))
 
 
 class Stale(Struct, gc=False):
@@ -222,7 +226,11 @@ class Store(ABC):
 
     @abstractmethod
     async def ids(self, name: str) -> list[bytes]:
-        """The ids that still count as seen, oldest first."""
+        """The ids that still count as seen, oldest first, except for those in `appended_ids`."""
+
+    async def appended_ids(self) -> dict[str, list[bytes]]:
+        """All names' ids that came with appends, from a store that cannot list those by name."""
+        return {}
 
     @abstractmethod
     async def expired(self, now: float, limit: int) -> list[str]:

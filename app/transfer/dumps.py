@@ -107,9 +107,12 @@ def _raw(document: Any) -> msgspec.Raw:
 async def dump(service: Service, advance: Callable[[int], None]) -> AsyncIterator[bytes]:
     """The lines of a dump. Each estimator is whole as of some moment, and `advance` hears how many more are done."""
 
+    appended_ids = await service.store.appended_ids()
+
     async def export(name: str) -> bytes:
+        ids = [*await service.store.ids(name), *appended_ids.pop(name, ())]
         with suppress(NotFound):
-            return _line(_Estimator(name, msgspec.Raw(await portable.export(service.engine, name, with_ids=True))))
+            return _line(_Estimator(name, msgspec.Raw(await portable.export(service.engine, name, ids))))
         return b""
 
     yield _line(_Heading(FORMAT_VERSION))

@@ -1,6 +1,7 @@
 """A whole estimator as JSON: its state, and under `service` its settings, history and what it has counted."""
 
 import os
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -50,10 +51,9 @@ class Imported(Struct):
     """None for a state that the library exported."""
 
 
-async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
-    """An estimator as JSON. Ids are read apart from the state, so ask for them only of a store that is at rest."""
+async def export(engine: Engine, name: str, ids: Sequence[bytes] = ()) -> bytes:
+    """An estimator as JSON. Read any ids beforehand, so that none is of a row that the state lacks."""
     record, points = await read_points(engine, name)
-    ids = await engine.store.ids(name) if with_ids else []
     ledger = record.ledger or Ledger()
     surroundings = _Surroundings(
         record.incarnation,
@@ -61,7 +61,7 @@ async def export(engine: Engine, name: str, *, with_ids: bool = False) -> bytes:
         asdict(record.metadata),
         record.trail,
         points,
-        ids,
+        list(ids),
         {source: str(offset) for source, offset in sorted(ledger.sources.items())},
         sorted(ledger.all_origins().items()),
         record.counted_at,

@@ -1,9 +1,9 @@
 """Counting a few plain rows into each of any number of estimators, by appending them to their logs."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import compress, pairwise
+from itertools import compress, pairwise, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from app.engine.appends import Entries
 from app.engine.cache import Change, Waiter
-from app.engine.cursors import NONE, SHORTEST_LOG
+from app.engine.creation import create_empty
+from app.engine.cursors import NONE, SHORTEST_LOG, Cursors
 from app.engine.engine import Engine
-from app.engine.row_log import RowFormat
+from app.engine.record import Blueprint
+from app.engine.row_log import RowFormat, row_format
 from app.engine.transaction import Transaction
 from app.errors import Unavailable
 from app.ingest.batch import Batch, factorize
 from app.writes.counting import unused_fields
-from app.writes.deduplication import request_ids, row_ids
+from app.writes.deduplication import body_suffix, key_ids, offsets_of, request_ids, row_ids
 from app.writes.options import DEFAULT_OPTIONS, NEUTRAL_OPTIONS, WriteOptions, defaults_but_for
 from estimators.inputs.rows import Indices, Rows
 from estimators.model import Model
@@ -30,8 +32,10 @@ _ROWS_PER_STEP = 5000
 _NEARLY_FULL = 8
 """Logs with room for fewer rows join the checkpoint of one that is full, so that most scrapes need none."""
 _has_logged_fields = defaults_but_for(Rows([]), "value", "x", "trials", "exposure", "unit", "time")
-_has_logged_columns = defaults_but_for(Batch(Rows([])), "rows", "event_ids", "positions")
-_has_logged_options = defaults_but_for(DEFAULT_OPTIONS, *NEUTRAL_OPTIONS, "key", "fingerprint", "by_time")
+_has_logged_columns = defaults_but_for(Batch(Rows([])), "rows", "event_ids", "offsets", "positions")
+_has_logged_options = defaults_but_for(
+    DEFAULT_OPTIONS, *NEUTRAL_OPTIONS, "key", "fingerprint", "by_time", "source", "offset"
+)
 
 
 class _Group(Struct):
@@ -40,6 +44,11 @@ class _Group(Struct):
     names: Sequence[str]
     batch: Batch
     sizes: Indices
+
+    @property
+    def starts(self) -> Indices:
+        """The position of each estimator's first row."""
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
     def only(self, wanted: NDArray[Any]) -> "_Group":
         names = list(compress(self.names, wanted.tolist()))
@@ -52,6 +61,8 @@ class _Group(Struct):
 
 Accepts: TypeAlias = Callable[[str, Model, str], bool]
 """From an estimator's name, model and followed stream, whether its rows are right for it as they are."""
+Blueprints: TypeAlias = Callable[[list[str]], Awaitable[Mapping[str, Blueprint]]]
+"""Of some names that hold nothing, those that may be created, and from what."""
 
 
 class Scraped(Struct):
@@ -62,6 +73,8 @@ class Scraped(Struct):
     appended: list[str] = []
     absent: set[str] = set()
     """Names that held nothing a moment ago."""
+    blueprints: dict[str, Blueprint] = {}
+    """For those of them that may be created."""
     full: list[str] = []
     """Those whose logs are now due a checkpoint."""
     error: Exception | None = None
@@ -69,51 +82,76 @@ class Scraped(Struct):
 
 
 def _can_append(batch: Batch, options: WriteOptions) -> bool:
-    return _has_logged_fields(batch.rows) and _has_logged_columns(batch) and _has_logged_options(options)
+    lacks_offsets = options.source is not None and options.offset is None and batch.offsets is None
+    return (
+        _has_logged_fields(batch.rows)
+        and _has_logged_columns(batch)
+        and _has_logged_options(options)
+        and not lacks_offsets
+    )
 
 
-def _ids(incarnation: bytes, event_ids: Sequence[str | None] | None, options: WriteOptions) -> Sequence[bytes]:
-    """An id that the rows repeat among themselves stays twice, which no store accepts."""
-    ids = request_ids(incarnation, options)
-    return [*ids, *filter(None, row_ids(incarnation, event_ids))] if event_ids else ids
-
-
-def _entries(engine: Engine, group: _Group, slots: Indices, options: WriteOptions, unused: set[str]) -> Entries:
+def _encoded(group: _Group, slots: Indices, each_format: list[Any], options: WriteOptions, unused: set[str]) -> Entries:
     """Reads each estimator's rows together with those of all that have its format."""
-    cursors, rows, sizes = engine.appender.cursors, group.batch.rows, group.sizes
-    formats, codes = factorize(cursors.formats[slots].tolist())
+    rows, sizes = group.batch.rows, group.sizes
+    formats, codes = factorize(each_format)
     widths = {form.dtype.itemsize for form in formats if form}
-    entries = np.empty(len(rows), f"V{widths.pop()}" if len(widths) == 1 and len(rows) == len(slots) else object)
+    entries = np.empty(len(rows), f"V{widths.pop()}" if len(widths) == 1 and len(rows) == len(sizes) else object)
     times, gaps = np.full(len(rows), np.nan), np.zeros(len(formats))
+    marks = None if options.source is None else offsets_of(group.batch, options) + 1
     row_codes = codes.repeat(sizes)
     for code, at in enumerate(np.split(row_codes.argsort(kind="stable"), np.bincount(row_codes).cumsum()[:-1])):
         form: RowFormat | None = formats[code]
         if form is not None:
             logged = form.encode(rows if len(formats) == 1 else rows[at], options.by_time, options.now)
+            if marks is not None and form.has_marks:
+                logged["mark"] = marks[at]
             entries[at], times[at] = logged.view(f"V{logged.itemsize}"), logged["time"]
             gaps[code] = form.least_gap(options.by_time)
             unused.update(unused_fields(form.model, rows))
     earliest, newest = times - gaps[row_codes], times
-    if len(rows) > len(slots):
-        ends = sizes.cumsum()
-        starts, is_in_order = ends - sizes, earliest >= np.roll(times, 1)
+    if len(rows) > len(sizes):
+        starts, is_in_order = group.starts, earliest >= np.roll(times, 1)
         is_in_order[starts] = True
         earliest = np.where(np.logical_and.reduceat(is_in_order, starts), earliest[starts], np.nan)
         entries = np.array([b"".join(filter(None, some)) for some in group.each(entries.tolist())], object)
-        newest = times[ends - 1]
-    ids = None
-    if options.key is not None or group.batch.event_ids:
-        event_ids = group.each(group.batch.event_ids) if group.batch.event_ids else [None] * len(slots)
-        ids = [
-            _ids(salt or b"", some, options) for salt, some in zip(cursors.incarnations[slots], event_ids, strict=True)
-        ]
-    return Entries(slots, entries, sizes, earliest, newest, ids)
+        newest = times[starts + sizes - 1]
+    return Entries(slots, entries, sizes, earliest, newest)
+
+
+def _entries(cursors: Cursors, group: _Group, slots: Indices, options: WriteOptions, unused: set[str]) -> Entries:
+    """The encoded rows, with all by which a repeat would be known. One that is plainly a repeat cannot be appended."""
+    entries = _encoded(group, slots, cursors.formats[slots].tolist(), options, unused)
+    if options.source is not None:
+        offsets = offsets_of(group.batch, options)
+        are_new = np.minimum.reduceat(offsets, group.starts) >= cursors.marks[slots]
+        entries.earliest[~are_new | (cursors.sources[slots] != np.array(options.source, object))] = np.nan
+        entries.marks = np.maximum.reduceat(offsets, group.starts) + 1
+    incarnations, positions = cursors.incarnations[slots], np.arange(len(slots))
+    if event_ids := group.batch.event_ids:
+        digests = row_ids(incarnations.repeat(group.sizes).tolist(), event_ids)
+        entries.ids, entries.id_entries = list(filter(None, digests)), positions.repeat(group.sizes)
+        if len(entries.ids) < len(digests):
+            entries.id_entries = entries.id_entries[list(map(bool, digests))]
+        if len(digests) > len(slots) and len(set(entries.ids)) < len(entries.ids):
+            entries.earliest[[_has_repeats(list(filter(None, some))) for some in group.each(digests)]] = np.nan
+    if options.key is not None:
+        entries.ids, entries.id_suffix = (
+            [*entries.ids, *key_ids(incarnations.tolist(), options.key)],
+            body_suffix(options),
+        )
+        entries.id_entries = positions if entries.id_entries is None else np.append(entries.id_entries, positions)
+    return entries
+
+
+def _has_repeats(ids: Sequence[bytes]) -> bool:
+    return len(set(ids)) < len(ids)
 
 
 def try_rows(engine: Engine, name: str, batch: Batch, options: WriteOptions, job: Change, waiter: Waiter) -> bool:
     """Queues one estimator's rows to be appended, if they can be. `job` counts them if they are not after all."""
     size, appender = len(batch.rows.value), engine.appender
-    slot = appender.slot(name, options.now) if 0 < size <= _MOST_ROWS else NONE
+    slot = appender.slot(name, options.now) if 0 < size <= _MOST_ROWS and options.source is None else NONE
     if not slot or not _can_append(batch, options):
         return False
     engine.admit()
@@ -122,8 +160,10 @@ def try_rows(engine: Engine, name: str, batch: Batch, options: WriteOptions, job
     times = logged["time"].tolist()
     if unused_fields(form.model, batch.rows) or not all(later - gap >= time for time, later in pairwise(times)):
         return False
-    ids = _ids(appender.cursors.incarnations[slot], batch.event_ids, options)
-    return appender.submit(name, slot, (logged.tobytes(), size, times[0] - gap, times[-1], ids), job, waiter)
+    incarnation = appender.cursors.incarnations[slot]
+    ids = [*request_ids(incarnation, options), *filter(None, row_ids(repeat(incarnation), batch.event_ids or ()))]
+    entry = logged.tobytes(), size, times[0] - gap, times[-1], ids
+    return not _has_repeats(ids) and appender.submit(name, slot, entry, job, waiter)
 
 
 def try_value(engine: Engine, name: str, value: Any, options: WriteOptions, job: Change, waiter: Waiter) -> bool:
@@ -156,7 +196,12 @@ def _groups(batch: Batch, names: list[str], options: WriteOptions) -> list[_Grou
 
 
 async def scrape(
-    engine: Engine, batch: Batch, names: list[str], options: WriteOptions, accepts: Accepts | None = None
+    engine: Engine,
+    batch: Batch,
+    names: list[str],
+    options: WriteOptions,
+    accepts: Accepts | None = None,
+    blueprints: Blueprints | None = None,
 ) -> Scraped:
     """Appends the rows of each estimator that can take all of its own that way. `names` has each row's."""
     scraped = Scraped()
@@ -165,7 +210,7 @@ async def scrape(
         groups = await engine.threads.run(len(names) / 10, lambda: _groups(batch, names, options))
         # Once begun, an append must be seen through, or its cursors would stay in flight.
         await asyncio.shield(
-            asyncio.gather(*[_scrape_group(engine, group, options, scraped, accepts) for group in groups])
+            asyncio.gather(*[_scrape_group(engine, group, options, scraped, accepts, blueprints) for group in groups])
         )
         if scraped.error:
             raise scraped.error
@@ -176,7 +221,12 @@ async def scrape(
 
 
 async def _scrape_group(
-    engine: Engine, group: _Group, options: WriteOptions, scraped: Scraped, accepts: Accepts | None
+    engine: Engine,
+    group: _Group,
+    options: WriteOptions,
+    scraped: Scraped,
+    accepts: Accepts | None,
+    blueprints: Blueprints | None,
 ) -> None:
     async with engine.appender.step():
         if scraped.error:
@@ -185,7 +235,11 @@ async def _scrape_group(
             slots = await engine.appender.idle_slots(group.names)
             if not slots.all():
                 unknown = [group.names[at] for at in np.flatnonzero(slots == NONE).tolist()]
-                scraped.absent |= await _load(engine, unknown, afresh=False)
+                if (absent := await _load(engine, unknown, afresh=False)) and blueprints:
+                    found = await blueprints(absent)
+                    scraped.absent.update(absent)
+                    scraped.blueprints |= found
+                    await _create(engine, group, found, options)
                 slots = await engine.appender.idle_slots(group.names)
             if (refused := await _append(engine, group, slots, options, scraped, accepts)).any():
                 # Most likely another worker has appended to them.
@@ -196,13 +250,29 @@ async def _scrape_group(
             scraped.error = error
 
 
-async def _load(engine: Engine, names: Sequence[str], *, afresh: bool) -> set[str]:
+async def _load(engine: Engine, names: Sequence[str], *, afresh: bool) -> list[str]:
     """Finds the names' cursors. Returns those that do not exist."""
     absent, paged = await engine.appender.load(names, afresh=afresh)
     if paged:
         await engine.read_each(paged, admitted=True)
         await engine.appender.load(paged, afresh=False)
     return absent
+
+
+async def _create(engine: Engine, group: _Group, blueprints: Mapping[str, Blueprint], options: WriteOptions) -> None:
+    """Creates those estimators whose rows can then be appended. The others may have no row that counts."""
+    # A source, too, would first need an ordinary commit.
+    if blueprints and options.source is None:
+        models = [blueprints[name][0] if name in blueprints else None for name in group.names]
+        formats = {model: model and _first_format(model) for model in set(models)}
+        entries = _encoded(group, group.sizes, list(map(formats.get, models)), options, set())
+        fit = compress(group.names, np.isfinite(entries.earliest).tolist())
+        await create_empty(engine.store, engine.appender.cursors, {name: blueprints[name] for name in fit})
+
+
+def _first_format(model: Model) -> RowFormat | None:
+    state = model.start()
+    return row_format(model, state.layout) if model.headroom(state) else None
 
 
 async def _append(
@@ -215,7 +285,7 @@ async def _append(
         slots = np.where(
             [bool(form) and accepts(name, form.model, followed) for name, form, followed in known], slots, NONE
         )
-    entries = _entries(engine, group, slots, options, scraped.unused)
+    entries = _entries(engine.appender.cursors, group, slots, options, scraped.unused)
     room_left = engine.appender.cursors.rooms[slots] - group.sizes
     counts, failures = await engine.appender.write(entries)
     for error in filter(None, failures.values()):

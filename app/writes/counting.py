@@ -1,12 +1,12 @@
 """The jobs that count observations into one estimator."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec import Struct
 
 from app.engine import history
-from app.engine.record import Metadata, Record
+from app.engine.record import Blueprint, Record
 from app.engine.transaction import Transaction
 from app.ingest import Batch
 from app.writes.absorbing import absorb
@@ -18,9 +18,6 @@ from estimators.inputs.reading import FEW_ROWS, LeftOut, Reading
 from estimators.inputs.rows import ColumnSet, Indices, Rows
 from estimators.model import Model
 from estimators.queries.scoring import Score, scoring_effort
-
-Blueprint: TypeAlias = tuple[Model, Metadata]
-"""What an estimator is created from."""
 
 _EXTRAS = ("x", "trials", "exposure", "unit")
 _has_only_rows = defaults_but_for(Batch(Rows([])), "rows", "positions")

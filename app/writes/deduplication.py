@@ -1,10 +1,10 @@
 """Telling what has been counted already: by a request's key, a row's id or time, or its place in an ordered log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from itertools import repeat
 
 import numpy as np
-from msgspec.structs import replace
 
 from app.engine.ledger import Ledger
 from app.engine.record import Record
@@ -38,13 +38,13 @@ class Deduplicator:
         """As it will be once the rows are counted."""
         self.duplicates = 0
         self._request_ids = request_ids(record.incarnation, options)
-        self._row_ids = () if batch.event_ids is None else row_ids(record.incarnation, batch.event_ids)
+        self._row_ids = () if batch.event_ids is None else row_ids(repeat(record.incarnation), batch.event_ids)
         if transaction.record and (batch.rows.replaces is not None or options.dry_run):
             # A correction sent again may no longer be possible, and would be refused before a commit found it a repeat.
             transaction.check_ids([*self._request_ids, *{digest for digest in self._row_ids if digest}])
-        self.is_repeat = bool(self._request_ids) and self._key_was_used()
+        self.is_repeat = bool(self._request_ids) and self._key_was_used(record.incarnation)
         if options.source is not None and len(self.rows):
-            self._skip_to_the_mark(options.source, _offsets(batch, options))
+            self._skip_to_the_mark(options.source, offsets_of(batch, options))
 
     def unseen(self, reading: Reading) -> Observations:
         """The rows not counted before, nor earlier in the batch. One that cannot be told is added to the rejected."""
@@ -108,22 +108,24 @@ class Deduplicator:
             rejected.append(BadRow("time", reason, row))
         return list(new.values())
 
-    def _key_was_used(self) -> bool:
+    def _key_was_used(self, incarnation: bytes) -> bool:
         key, with_body = self._request_ids
         if self._transaction.has_seen(with_body):
             return True
-        if self._transaction.has_seen(key):
-            self._transaction.check_ids(self._request_ids)
-            raise BadInput(
-                "this Idempotency-Key was used with another body or query; use a new key for each new request"
-            )
-        return False
+        if not self._transaction.has_seen(key):
+            return False
+        both = self._options.fingerprint + (self._options.key or b"")
+        in_format_1 = b"b" + blake2b(both, digest_size=12, salt=incarnation).digest()
+        self._transaction.check_ids([key, with_body, in_format_1])
+        if self._transaction.has_seen(in_format_1):
+            return True
+        raise BadInput("this Idempotency-Key was used with another body or query; use a new key for each new request")
 
     def _skip_to_the_mark(self, source: str, offsets: Indices) -> None:
         ledger = self._ledger or Ledger()
         new = np.flatnonzero(offsets >= int(ledger.sources.get(source)))
         if len(new):
-            self._ledger = replace(ledger, sources=ledger.sources.updated({source: int(offsets.max()) + 1}))
+            self._ledger = ledger.with_mark(source, int(offsets.max()) + 1)
             if self._ledger.sources.size > MAX_SOURCES:
                 raise TooLarge(f"an estimator follows up to {MAX_SOURCES:,} sources; use one lasting name for each log")
         if len(new) < len(offsets):
@@ -132,22 +134,33 @@ class Deduplicator:
             self._row_ids = self._row_ids and [self._row_ids[index] for index in new.tolist()]
 
 
+def key_ids(incarnations: Iterable[bytes], key: bytes) -> list[bytes]:
+    """A key's id for each of some estimators."""
+    return [b"a" + blake2b(key, digest_size=12, salt=salt).digest() for salt in incarnations]
+
+
+def body_suffix(options: WriteOptions) -> bytes:
+    """What follows a key's id, to make the id of the key with its body."""
+    return options.fingerprint[:8]
+
+
 def request_ids(incarnation: bytes, options: WriteOptions) -> Sequence[bytes]:
     """An id for the request's key, if it has one, and another for the key with its body."""
     if options.key is None:
         return ()
-    for_key = blake2b(options.key, digest_size=12, salt=incarnation).digest()
-    return b"a" + for_key, b"b" + blake2b(options.fingerprint + options.key, digest_size=12, salt=incarnation).digest()
+    [for_key] = key_ids([incarnation], options.key)
+    return for_key, for_key + body_suffix(options)
 
 
-def row_ids(incarnation: bytes, event_ids: Sequence[str | None]) -> Sequence[bytes | None]:
+def row_ids(incarnations: Iterable[bytes], event_ids: Sequence[str | None]) -> Sequence[bytes | None]:
+    """Each row's id, for the estimator of that row's incarnation."""
     return [
-        None if each is None else b"e" + blake2b(each.encode(), digest_size=12, salt=incarnation).digest()
-        for each in event_ids
+        None if each is None else b"e" + blake2b(each.encode(), digest_size=12, salt=salt).digest()
+        for salt, each in zip(incarnations, event_ids, strict=False)
     ]
 
 
-def _offsets(batch: Batch, options: WriteOptions) -> Indices:
+def offsets_of(batch: Batch, options: WriteOptions) -> Indices:
     if options.offset is not None:
         return options.offset + (np.arange(len(batch.rows)) if batch.positions is None else batch.positions)
     if batch.offsets is None:

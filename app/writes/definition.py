@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 from pydantic import Field
 
-from app.engine.record import Metadata
+from app.engine.record import Blueprint, Metadata
 from app.names import Pattern, PatternText
 from estimators.model import Model, encode_specification
 from estimators.schema import Schema
@@ -79,6 +79,6 @@ class Template(Definition):
     def pattern(self) -> Pattern:
         return Pattern(self.match)
 
-    def blueprint(self, tags: dict[str, str] | None) -> tuple[Model, Metadata]:
+    def blueprint(self, tags: dict[str, str] | None) -> Blueprint:
         """The model and metadata of an estimator whose first rows bring these tags."""
         return self.model, replace(self.metadata, tags=self.metadata.tags | tags) if tags else self.metadata

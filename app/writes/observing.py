@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from app.engine.cache import Change, Waiter
 from app.engine.engine import Engine
 from app.engine.history import CUTS_PER_REQUEST
+from app.engine.record import Blueprint
 from app.engine.transaction import Transaction
 from app.errors import BadInput, NotFound, PreconditionFailed, TooLarge
 from app.ingest import Batch, Body
 from app.ingest.batch import split
 from app.writes import appending
-from app.writes.counting import Blueprint, Counted, count_batch, count_values
+from app.writes.counting import Counted, count_batch, count_values
 from app.writes.options import WriteOptions
 from app.writes.templates import Templates
 from estimators.errors import BadRow, EstimatorError
@@ -99,7 +100,12 @@ async def _observe_many(engine: Engine, templates: Templates, body: Body, option
     batch, names = body.batch, [body.names] * len(body.batch.rows) if isinstance(body.names, str) else body.names
     if not (options.skip_bad or options.dry_run) and len(names) > 1:
         await _observe_many(engine, templates, body, replace(options, dry_run=True))
-    scraped = await appending.scrape(engine, batch, names, options)
+
+    async def blueprints(absent: list[str]) -> dict[str, Blueprint]:
+        matched = await templates.matching(absent)
+        return {name: template.blueprint(body.tags.get(name)) for name, template in matched.items()}
+
+    scraped = await appending.scrape(engine, batch, names, options, blueprints=blueprints)
 
     def remaining() -> dict[str, Batch]:
         if not scraped.appended:
@@ -112,17 +118,11 @@ async def _observe_many(engine: Engine, templates: Templates, body: Body, option
     options = replace(options, cuts=CUTS_PER_REQUEST // max(len(batches) + len(scraped.appended), 1))
     allowed = list(batches if options.scope is None else filter(options.scope.matches, batches))
     outcomes: dict[str, Counted | Exception] = dict.fromkeys(batches, BadInput("this token may not write to that name"))
-    # A name that was absent goes straight to its template, if there is one.
-    matched = await templates.matching(list(scraped.absent)) if scraped.absent else {}
-
-    def job(name: str) -> Callable[[Transaction], Counted]:
-        blueprint = matched[name].blueprint(body.tags.get(name)) if name in matched else None
-        return _job(batches[name], options, blueprint)
-
-    outcomes |= await engine.change_each({name: job(name) for name in allowed}, admitted=bool(scraped.appended))
+    jobs = {name: _job(batches[name], options, scraped.blueprints.get(name)) for name in allowed}
+    outcomes |= await engine.change_each(jobs, admitted=bool(scraped.appended))
     if unknown := [name for name in allowed if isinstance(outcomes[name], NotFound) and name not in scraped.absent]:
-        matched = await templates.matching(unknown)
-        outcomes |= await engine.change_each({name: job(name) for name in matched}, admitted=True)
+        jobs = {name: _job(batches[name], options, new) for name, new in (await blueprints(unknown)).items()}
+        outcomes |= await engine.change_each(jobs, admitted=True)
     return _total(Counted(scraped.accepted, unused=tuple(scraped.unused)), outcomes, batches, options)
 
 

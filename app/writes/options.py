@@ -45,7 +45,7 @@ def defaults_but_for(defaults: Struct, *handled: str) -> Callable[[Any], bool]:
     So a field that is added later sends its requests the general way, until a shortcut learns of it.
     """
     # With only one name it would not give a tuple.
-    others = attrgetter("__class__", *[name for name in defaults.__struct_fields__ if name not in handled])
+    others = attrgetter("__class__", "__class__", *[name for name in defaults.__struct_fields__ if name not in handled])
     expected = others(defaults)
 
     def has_defaults(given: Any) -> bool:

@@ -1,6 +1,7 @@
 """Templates: definitions for the estimators that first observations create."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -44,7 +45,11 @@ class Templates(Registry):
         by_priority = self._by_priority
 
         def match() -> dict[str, Template]:
-            found = ((name, next((each for each in by_priority if each.pattern.matches(name)), None)) for name in names)
-            return {name: template for name, template in found if template is not None}
+            found: dict[str, Template] = {}
+            for template in by_priority:
+                found |= dict.fromkeys(
+                    filter(template.pattern.matches, filterfalse(found.__contains__, names)), template
+                )
+            return found
 
         return await self._threads.run(len(names) * (1 + 0.2 * len(by_priority)), match)

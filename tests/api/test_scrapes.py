@@ -9,12 +9,15 @@ import pytest
 
 from app.store.base import STAMP_BYTES
 from estimators import KINDS, Estimator
+from tests.api.test_moving import bayesd
 from tests.api.test_shortcuts import alike
 from tests.estimators.support import stream
+from tests.servers import Bayesd
 from tests.servers.service import two_services
 from tests.support import Remote, fresh, ok
 
 START = 1_700_000_000
+WAYS = ["time", "key", "event_id", "source"]
 
 
 def fleet(service, kind="gaussian", count=3, **specification):
@@ -25,6 +28,13 @@ def fleet(service, kind="gaussian", count=3, **specification):
 
 def scrape(service, rows, headers=None, **query):
     return ok(service.http.post("/v1/observations", json=rows, params=query, headers=headers))
+
+
+def repeatably(service, rows, way, number):
+    """Sends the scrape of this number with one of the `WAYS` to know a repeat."""
+    rows = [row | {"event_id": f"e{number}"} for row in rows] if way == "event_id" else rows
+    query = {"time": {"dedupe": "time"}, "source": {"source": "log", "offset": 1000 * number}}.get(way, {})
+    return scrape(service, rows, {"idempotency-key": str(number)} if way == "key" else None, **query)
 
 
 def at(second, names, **fields):
@@ -84,21 +94,99 @@ def test_a_scrape_appends_a_few_bytes_and_leaves_the_state_alone(redis_server):
         assert summaries[0] == summaries[1] and summaries[0]["n"] == 240
 
 
-@pytest.mark.parametrize("way", ["time", "key", "event_id"])
-def test_a_repeated_scrape_counts_once_before_and_after_checkpoints(service, way):
-    names, key = fleet(service), fresh()
+def verdict(service, names, way, second):
+    reply = repeatably(service, at(second, names), way, second)
+    return reply["accepted"], reply["duplicates"]
 
-    def send(second):
-        rows = at(second, names, **({"event_id": f"e{second}"} if way == "event_id" else {}))
-        headers = {"idempotency-key": f"{key}{second}"} if way == "key" else None
-        reply = scrape(service, rows, headers, **({"dedupe": "time"} if way == "time" else {}))
-        return reply["accepted"], reply["duplicates"]
 
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("size", [3, 130])
+def test_a_repeated_scrape_counts_once_before_and_after_checkpoints(service, way, size):
+    names = fleet(service, "mean", size)
     for second in range(120):
-        assert send(second) == (3, 0)
+        assert verdict(service, names, way, second) == (size, 0)
         if second in (0, 9, 10, 119):
-            assert [send(second), send(max(second - 5, 0))] == [(0, 3)] * 2
-    assert counts(service, names) == [120] * 3
+            assert [verdict(service, names, way, each) for each in (second, max(second - 5, 0))] == [(0, size)] * 2
+    assert counts(service, names) == [120] * size
+    points = [point for point in Remote(service, name=names[1]).get("/history") if point["quantity"] == "mean"]
+    assert [point["n"] for point in points[-10:]] == list(range(111, 121))
+    means = [sum(second % 7 for second in range(point["n"])) / point["n"] for point in points]
+    assert [point["value"] for point in points] == pytest.approx(means)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_scrapes_of_each_way_leave_the_states_alone(redis_server, way):
+    redis_server.client.flushall()
+    with Bayesd(redis_server.url) as service:
+        names = fleet(service, count=130)
+        verdict(service, names, way, 0)
+        keys = [f"bayesd:{{10}}:h:{name}" for name in names]
+        heads = redis_server.client.mget(keys)
+        assert [verdict(service, names, way, second) for second in range(1, 20)] == [(130, 0)] * 19
+        assert all(heads) and redis_server.client.mget(keys) == heads
+        assert redis_server.client.hlen("bayesd:{10}:stamps") < 10
+
+
+def test_a_scrapes_key_with_another_body_is_refused_only_where_it_was_used(service):
+    names = fleet(service, count=260)
+    for second in range(4):
+        verdict(service, names[:130], "key", second)
+    for expected in ((130, 0), (0, 130)):
+        reply = repeatably(service, at(9, names), "key", 3)
+        assert (reply["accepted"], reply["duplicates"]) == expected
+        assert [each["row"] for each in reply["rejected"]] == list(range(130))
+    assert verdict(service, names[:130], "key", 3) == (0, 130)
+
+
+def test_an_event_id_is_known_whichever_way_it_came_and_comes_again(service):
+    names = fleet(service, count=130)
+    first, second = (Remote(service, name=name) for name in names[:2])
+    for number in range(4):
+        verdict(service, names, "event_id", number)
+    assert ok(first.post({"value": 1, "event_id": "e2"}))["duplicates"] == 1
+    assert ok(second.post({"values": [1] * 50, "event_id": [f"e{number}" for number in range(50)]}))["accepted"] == 46
+    ok(service.http.post(f"{first.url}/reset"))
+    rows = [row | {"time": None} for row in at(4, names)]
+    assert repeatably(service, [*rows, rows[-1]], "event_id", 4)["duplicates"] == 2
+    assert verdict(service, names, "event_id", 3) == (1, 129)
+    assert counts(service, [*names[:3], names[-1]]) == [2, 50, 5, 5]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_dump_knows_what_was_scraped_and_a_restore_forgets_what_came_later(service, way, tmp_path):
+    with Bayesd(service.store if "redis" in service.store else None, key_prefix=fresh()) as own:
+        names, store = fleet(own, count=130), ["--store", own.store, "--key-prefix", own.settings["key_prefix"]]
+        for second in range(8):
+            verdict(own, names, way, second)
+            if second == 4:
+                assert bayesd("dump", tmp_path / "dump", *store).returncode == 0
+        assert bayesd("restore", tmp_path / "dump", "--if-exists", "overwrite", *store).returncode == 0
+        assert [verdict(own, names, way, second) for second in range(3, 8)] == [(0, 130)] * 2 + [(130, 0)] * 3
+
+
+def test_a_scrape_creates_just_the_estimators_that_get_a_row(service):
+    plain, vector, bad, mixed, missing, other = names = fleet(service, "mean", 6, expire_after=1000)
+    cells = [(plain, 1), (vector, [1, 2]), (bad, "x"), (mixed, "x"), (mixed, 2), (missing, None), (other, 3)]
+    prefix = plain.rpartition(".")[0]
+    rows = [{"sensor": name.rpartition(".")[2], "value": value} for name, value in cells]
+    reply = scrape(service, rows, name=prefix + ".{sensor}")
+    assert (reply["accepted"], reply["missing"], [each["row"] for each in reply["rejected"]]) == (4, 1, [2, 3])
+    listed = ok(service.http.get("/v1/estimators", params={"match": f"{prefix}.*"}))["items"]
+    assert [(each["name"], each["n"]) for each in listed] == [
+        (name, int(name != missing)) for name in names if name != bad
+    ]
+    tagged = ok(service.http.get("/v1/estimators", params={"match": f"{prefix}.*", "tag": "sensor:5"}))["items"]
+    assert [each["name"] for each in tagged] == [other]
+    assert Remote(service, name=plain).post({"value": [1, 2]}).status_code == 422
+
+
+def test_estimators_that_were_created_together_can_be_merged(service):
+    names = fleet(service, "mean")
+    scrape(service, [{"name": name, "value": value} for value, name in enumerate(names)])
+    first, *others = (Remote(service, name=name) for name in names)
+    for other in others:
+        ok(service.http.post(f"{first.url}/merge", json=other.get("/state")))
+    assert (first.n, first.get()["estimates"]["mean"]["value"]) == (3, 1)
 
 
 def test_rows_that_cannot_be_logged_get_their_verdicts_among_those_that_can(service):

@@ -174,7 +174,9 @@ def test_with_headroom_every_row_that_passes_the_reader_is_counted(name, size, w
         return len(reading.observations), len(rejected)
 
     estimator = make(name)
-    assert not estimator.model.headroom(estimator.state)
+    if estimator.model.headroom(estimator.state):
+        assert counted(stretched(stream(name, HEADROOM), 1e24)) == (estimator.n, 0)
+    estimator = make(name)
     counted(stream(name, 30))
     assert estimator.model.headroom(estimator.state)
     counted(stretched(stream(name, 30), size) | {"weight": weight})

@@ -19,9 +19,10 @@ from tests.support import fresh, ok
 
 KEYLESS = ("lone", "batch")
 RETRIED = ("key", "event_id", "source")
-SCRAPES = ("scrape", "scrape_time", "scrape_key", "scrape_event_id")
+SCRAPES = ("scrape", "scrape_time", "scrape_key", "scrape_event_id", "scrape_source")
 """One row for each of a fixed set of estimators. All but the first are retried."""
-_FLEET_SIZES = {"scrape": 200, "scrape_time": 200, "scrape_key": 8, "scrape_event_id": 8}
+_FLEET_SIZES = dict.fromkeys(SCRAPES, 110)
+"""Enough to share logs."""
 _SCRAPES_IN_A_ROW = 6
 """Sent to one service, which appends the later ones without reading anything."""
 
@@ -114,6 +115,8 @@ class Writer:
             path, fields = f"{path}?dedupe=time", {"time": self._milliseconds / 1000}
         elif self.sort == "scrape_event_id":
             fields = {"event_id": rows[0][1]}
+        elif self.sort == "scrape_source":
+            path += f"?source=log{self._number}&offset={len(self.sent)}"
         return path, [{"name": name, "value": label, **fields} for name, label in rows]
 
     def _send(self, path, body, headers):

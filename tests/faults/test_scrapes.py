@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from tests.api.test_scrapes import WAYS, repeatably
 from tests.faults.race import listed
 from tests.support import Remote, fresh, ok
 
@@ -13,7 +14,8 @@ START = 1_700_000_000
 class Fleet:
     """Estimators in two services, and beside them the values and tags that each must hold."""
 
-    def __init__(self, services, size, seed):
+    def __init__(self, services, size, seed, way):
+        self._way = way
         self._services, self._random, self._prefix = services, Random(seed), fresh()
         self._service, self._second = services[0], START
         self.names = [f"{self._prefix}.{number:03}" for number in range(size)]
@@ -30,7 +32,7 @@ class Fleet:
     def _send(self, service, names):
         self._second += 1
         rows = [{"name": name, "value": self._random.randrange(1000), "time": self._second} for name in names]
-        reply = ok(service.http.post("/v1/observations?dedupe=time", json=rows))
+        reply = repeatably(service, rows, self._way, self._second)
         assert reply["accepted"] == len(rows), reply
         for row in rows:
             self.values[row["name"]].append(row["value"])
@@ -40,7 +42,8 @@ class Fleet:
         return self._send(self._service, self.names)
 
     def scrape_twice(self):
-        reply = ok(self._any_service().http.post("/v1/observations?dedupe=time", json=(rows := self.scrape())))
+        rows = self.scrape()
+        reply = repeatably(self._any_service(), rows, self._way, self._second)
         assert (reply["accepted"], reply["duplicates"]) == (0, len(rows))
 
     def scrape_some(self):
@@ -100,9 +103,10 @@ class Fleet:
         assert summary["estimates"]["mean"]["value"] == pytest.approx(sum(values) / len(values)), name
 
 
-def test_every_service_sees_each_scrape_and_change_once(pair):
+@pytest.mark.parametrize("way", WAYS)
+def test_every_service_sees_each_scrape_and_change_once(pair, way):
     """Long enough for every log to fill."""
-    fleet, random = Fleet(pair, 200, seed=1), Random(2)
+    fleet, random = Fleet(pair, 200, seed=1, way=way), Random(2)
     changes = [
         *(fleet.scrape_twice, fleet.scrape_some, fleet.change_service, fleet.write_one, fleet.delete),
         *(fleet.reset, fleet.tag, fleet.copy, fleet.merge),

@@ -247,9 +247,21 @@ async def test_many_ids_commit_in_parts_or_not_at_all(store):
     assert (await store.heads(["a"]), sorted(await store.ids("a"))) == ([operation.head], ids)
 
 
-def appends(heads, entry, ids=None):
+def appends(heads, entry, ids=None, suffix=b""):
+    """`ids` are by name."""
     expected = [head[:STAMP_BYTES].ljust(STAMP_BYTES) for head in heads.values()]
-    return Appends(os.urandom(STAMP_BYTES), list(heads), expected, [entry] * len(heads), ids)
+    pairs = [(name, id_) for name, some in (ids or {}).items() for id_ in some]
+    columns = [id_ for _, id_ in pairs], [name for name, _ in pairs], suffix
+    return Appends(os.urandom(STAMP_BYTES), list(heads), expected, [entry] * len(heads), (), *columns)
+
+
+async def held_ids(store, name, among):
+    """The name's ids as the store lists them, which must be those that a check finds."""
+    listed = sorted([*await store.ids(name), *(await store.appended_ids()).get(name, ())])
+    [head] = await store.revisions([name])
+    found = await one(store, Operation(name, head, attachments=Attachments(ids=among)))
+    assert sorted(found.ids if found else ()) == listed
+    return listed
 
 
 async def test_an_append_replaces_the_stamp_and_extends_the_head(store):
@@ -278,25 +290,46 @@ async def test_many_appends_keep_their_positions(store):
     assert [head.endswith(b"+") for head in await store.heads(names)] == [bool(at % 7) for at in range(6000)]
 
 
-async def test_an_append_remembers_its_ids_unless_one_is_held(store):
-    heads = {name: await put(store, name, body=EVERY_BYTE, ids=[b"i"]) for name in "abcd"}
-    assert await store.append(appends(heads, b"+", [[b"j", b"i"], [b"j", b"k"], [], [b"j", b"j"]])) == {
-        0: None,
-        3: None,
-    }
-    assert [await store.ids(name) for name in "abcd"] == [[b"i"], [b"i", b"j", b"k"], [b"i"], [b"i"]]
+async def test_an_append_remembers_its_ids_unless_one_is_held_or_it_fails(store):
+    heads = {name: await put(store, name, body=EVERY_BYTE, ids=[b"i"]) for name in "abcd"} | {"d": b"other"}
+    first = appends(heads, b"+", {"a": [b"j", b"i"], "b": [b"j", b"\0k"], "d": [b"j"]})
+    assert await store.append(first) == {0: None, 3: None}
+    second = appends(dict.fromkeys("bc", first.stamp), b"+", {"b": [b"l", b"j"], "c": [b"j"]})
+    assert await store.append(second) == {0: None}
+    found = [await held_ids(store, name, [b"i", b"j", b"\0k", b"l"]) for name in "abcd"]
+    assert found == [[b"i"], [b"\0k", b"i", b"j"], [b"i", b"j"], [b"i"]]
 
 
-async def test_appends_alone_free_expired_ids_and_keep_to_the_limit(another):
-    patient, hasty, strict = await another(), await another(id_seconds=1e-6), await another(max_ids=3)
-    heads = {name: await put(patient, name, body=EVERY_BYTE) for name in "ab"}
-    for number in range(100):
-        sent = appends({"a": heads["a"]}, b"+", [[b"a%02d" % number, b"b%02d" % number]])
+async def test_an_appends_suffix_goes_with_its_own_ids_alone_until_they_are_wiped(store):
+    heads, stem = {name: await put(store, name, body=EVERY_BYTE) for name in "ab"}, os.urandom(13)
+    for name, head in heads.items():
+        assert await store.append(appends({name: head}, b"+", {name: [stem]}, name.encode())) == {}
+    among = [stem, stem + b"a", stem + b"b"]
+    assert [await held_ids(store, name, among) for name in "ab"] == [among[:2], among[::2]]
+    head = await put(store, "a", (await store.heads(["a"]))[0], body=EVERY_BYTE, wipe=True)
+    assert [await held_ids(store, name, among) for name in "ab"] == [[], among[::2]]
+    assert await store.append(appends({"a": head}, b"+", {"a": [b"new"]})) == {}
+    assert await held_ids(store, "a", [*among, b"new"]) == [b"new"]
+
+
+async def test_the_ids_of_many_appends_stay_with_their_names(store):
+    operations = [write(f"n{number}", body=b"long enough") for number in range(6000)]
+    await run(store, *operations)
+    ids = {each.name: [os.urandom(13)] for each in operations}
+    assert await store.append(appends({each.name: each.head for each in operations}, b"+", ids, b"!")) == {}
+    listed = await store.appended_ids() or {name: await store.ids(name) for name in ids}
+    assert listed == {name: [id_, id_ + b"!"] for name, [id_] in ids.items()}
+
+
+async def test_appends_alone_free_expired_ids(another):
+    patient, hasty = await another(), await another(id_seconds=1e-6)
+    head, ids = await put(patient, "a", body=EVERY_BYTE), [b"%03d" % number for number in range(200)]
+    for start in range(0, len(ids), 2):
+        sent = appends({"a": head}, b"+", {"a": ids[start : start + 2]})
         assert await hasty.append(sent) == {}
-        heads["a"] = sent.stamp
-    assert len(await patient.ids("a")) <= 70
-    assert await strict.append(appends({"b": heads["b"]}, b"+", [[b"i", b"j", b"k", b"l"]])) == {0: None}
-    assert await strict.append(appends({"b": heads["b"]}, b"+", [[b"i", b"j", b"k"]])) == {}
+        head = sent.stamp
+    assert 0 < len(await held_ids(patient, "a", ids)) <= 70
+    assert await held_ids(hasty, "a", ids) == []
 
 
 async def test_an_append_respects_a_lease(store, another):

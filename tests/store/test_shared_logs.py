@@ -7,7 +7,7 @@ import pytest
 
 from app.store.base import SHARED_KEY_BYTES, STAMP_BYTES, Appends, Lease, SharedAppend, Stale
 from tests.store.support import check, delete, one, put, run, write
-from tests.store.test_contract import another, store, url
+from tests.store.test_contract import another, held_ids, store, url
 
 __all__ = ["another", "store", "url"]
 
@@ -24,6 +24,7 @@ def shared(names, expected, entries):
 @pytest.mark.parametrize("seed", range(2))
 async def test_any_mix_of_writes_reads_back_as_it_was_written(store, seed):
     rng, heads, lengths, shared_appends = Random(seed), {}, {}, 0
+    ids, sent_ids, wiped = {name: set() for name in NAMES}, [], set()
 
     async def replace(name):
         heads[name] = await put(store, name, heads.get(name, b""), body=rng.randbytes(20))
@@ -42,19 +43,30 @@ async def test_any_mix_of_writes_reads_back_as_it_was_written(store, seed):
         wrong = rng.random() < 0.1
         appends = Appends(stamp, alone, [heads[name][:STAMP_BYTES] for name in alone], [b"\0"] * len(alone))
         appends.shared = [shared(group, stamp if wrong else at, b"".join(entries)) for group, at, entries in chosen]
-        added, refused = dict.fromkeys(alone, b"\0"), {}
+        sent_ids += [id_] if (id_ := b"%d" % rng.randrange(500)) not in sent_ids else []
+        appends.id_names = [
+            name for name in (*alone, *sorted(taken)) if rng.random() < 0.5 and (name, id_) not in wiped
+        ]
+        appends.ids = [id_] * len(appends.id_names)
+        holders = {name for name in appends.id_names if id_ in ids[name]}
+        added = {name: b"\0" for name in alone if name not in holders}
+        refused = {position: None for position, name in enumerate(alone) if name in holders}
         for position, (group, at, entries) in enumerate(chosen, len(alone)):
-            if not wrong and all(heads[name].startswith(at) for name in group):
+            if not wrong and holders.isdisjoint(group) and all(heads[name].startswith(at) for name in group):
                 added |= zip(group, entries, strict=True)
                 shared_appends += 1
             else:
                 refused[position] = None
         assert await store.append(appends) == refused
         heads |= {name: stamp + heads[name][STAMP_BYTES:] + entry for name, entry in added.items()}
+        for name in added.keys() & appends.id_names:
+            ids[name].add(id_)
 
         name = rng.choice(NAMES)
         if rng.random() < 0.1:
             assert await one(store, delete(name, heads.pop(name))) is None
+            wiped.update((name, id_) for id_ in ids[name])
+            ids[name].clear()
             await replace(name)
         elif rng.random() < 0.1:
             await replace(name)
@@ -65,6 +77,7 @@ async def test_any_mix_of_writes_reads_back_as_it_was_written(store, seed):
         assert await store.logs(NAMES, starts) == logs
         assert await run(store, check(name, b"another")) == [Stale(heads[name])]
         assert await run(store, check(name, heads[name])) == [None]
+    assert [await held_ids(store, name, sent_ids) for name in NAMES] == [sorted(ids[name]) for name in NAMES]
     assert shared_appends > 50
 
 

@@ -1,6 +1,6 @@
 """Appends as script calls. lua/append.lua describes the arguments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from random import random
 
 from msgspec import msgpack
@@ -18,33 +18,37 @@ _BYTES_PER_FLUSH = 85
 """How much a name appends, on average, between two flushes."""
 
 
-def split_appends(layout: Keyspace, appends: Appends) -> Iterator[tuple[int, Sequence[int], Appends]]:
+def split_appends(layout: Keyspace, appends: Appends) -> list[tuple[int, Sequence[int], Appends]]:
     """For each call, its shard, the positions of its appends among all, and those appends."""
     count = len(appends.names)
     if layout.shards == 1 and count <= _APPENDS_PER_CALL:
-        yield 0, range(appends.count), appends
-        return
-    for shard, positions in layout.by_shard(appends.names, _APPENDS_PER_CALL):
-        yield shard, positions, appends.taken(positions)
+        return [(0, range(appends.count), appends)]
+    parts = [(shard, at, appends.taken(at)) for shard, at in layout.by_shard(appends.names, _APPENDS_PER_CALL)]
     if appends.shared:
-        yield 0, range(count, appends.count), Appends(appends.stamp, shared=appends.shared)
+        parts.append((0, range(count, appends.count), Appends(appends.stamp, shared=appends.shared)))
+    if appends.ids:
+        part_of = {name: part for _, _, part in parts for name in part.names}
+        for name, id_ in zip(appends.id_names, appends.ids, strict=True):
+            part = part_of.get(name, parts[-1][2])
+            part.id_names.append(name)
+            part.ids.append(id_)
+            part.id_suffix = appends.id_suffix
+    return parts
 
 
 def append_call(layout: Keyspace, calls: Calls, appends: Appends, receipt: Receipt) -> Call:
     shard, plan = layout.keys[receipt.shard], calls.plan(receipt)
-    keys, ids = shard.opening(receipt.suffix), []
-    if appends.ids and (some := next(filter(None, appends.ids), None)):
-        plan.id_bytes, ids = len(some[0]), list(map(b"".join, appends.ids))
-        keys += map(shard.ids_prefix.__add__, map(str.encode, appends.names))
+    keys = [*shard.opening(receipt.suffix), *map(shard.ids_prefix.__add__, map(str.encode, appends.id_names))]
     plan.entry_lengths, plan.id_lengths = (
-        _one_if_alike(list(map(len, each))) for each in (appends.entries, ids or [b""])
+        _one_if_alike(list(map(len, each))) for each in (appends.entries, appends.ids)
     )
     # By chance, so that it holds for each name whichever calls it comes in.
     plan.flushes = random() * _BYTES_PER_FLUSH < max(plan.entry_lengths, default=0)
     if plan.flushes:
         keys += map(shard.log_prefix.__add__, map(str.encode, appends.names))
-    columns = map(b"".join, (_one_if_alike(appends.expected), appends.entries, ids))
+    columns = map(b"".join, (_one_if_alike(appends.expected), appends.entries, appends.ids))
     values = [msgpack.encode(appends.names), plan.encoded(), appends.stamp, *columns]
+    values += (msgpack.encode(appends.id_names), appends.id_suffix)
     for each in appends.shared:
         values += (each.key, msgpack.encode(each.names), each.expected, each.block)
     return Call(receipt.shard, [b"%d" % len(keys), *keys, *values], scripts.APPEND, True)

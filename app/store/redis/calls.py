@@ -94,7 +94,6 @@ class Plan(Struct):
     extras: list[_Extra] = []
     room: int = 0
     """How many estimators the call may create."""
-    id_bytes: int = 0
     entry_lengths: list[int] = []
     id_lengths: list[int] = []
     flushes: bool = False
@@ -152,13 +151,7 @@ class Calls:
         """`receipt` is None for checks. `room` is how many estimators the call may create."""
         shard, operations = self._layout.keys[batch.shard], batch.operations
         names = [operation.name.encode() for operation in operations]
-        keys = [
-            *shard.opening(receipt.suffix if receipt else b""),
-            shard.names,
-            shard.expiry,
-            shard.tags,
-            shard.large_ids,
-        ]
+        keys = [*shard.opening(receipt.suffix if receipt else b""), shard.names, shard.expiry, shard.tags]
         for prefix in (shard.head_prefix, shard.log_prefix, shard.parts_prefix):
             keys += map(prefix.__add__, names)
         values = [

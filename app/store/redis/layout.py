@@ -46,11 +46,14 @@ class ShardKeys:
         self.short_points_prefix = base + b"short-points:"
         self.log_prefix = base + b"log:"
         self.ids_prefix = base + b"ids:"
+        self.appended_ids = self.ids_prefix
+        """The set of the empty name, so that it is freed like any other."""
         self.staged_prefix = base + b"staged:"
 
     def opening(self, receipt: bytes) -> list[bytes]:
         """The keys that lua/stamps.lua and lua/opening.lua take."""
-        return [self.stamps, self.shared_logs, self.layout, self.leases, self.receipt_prefix + receipt]
+        receipt_key = self.receipt_prefix + receipt
+        return [self.stamps, self.shared_logs, self.layout, self.leases, receipt_key, self.appended_ids, self.large_ids]
 
 
 class Keyspace:

@@ -11,6 +11,7 @@ from redis.exceptions import NoPermissionError
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
 from app.log import log
 from app.store.base import (
+    ABSENT,
     REJECTS_KEPT,
     REVISION_BYTES,
     Appends,
@@ -20,6 +21,7 @@ from app.store.base import (
     StoreOptions,
 )
 from app.store.redis import durability, scripts
+from app.store.redis.appended_ids import appended_ids
 from app.store.redis.appending import append_call, split_appends
 from app.store.redis.calls import Calls, id_milliseconds
 from app.store.redis.census import Census
@@ -120,7 +122,7 @@ class RedisStore(Store):
     async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
         if not self._is_open:
             return dict.fromkeys(range(appends.count), not_open())
-        parts = list(split_appends(self._layout, appends))
+        parts = split_appends(self._layout, appends)
         receipts = [self._receipts.take(shard) for shard, _, _ in parts]
         try:
             calls = [
@@ -146,7 +148,7 @@ class RedisStore(Store):
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
         stamps, stored = Stamps(), await self._of_each(scripts.HEADS, names, ("head_prefix", "log_prefix"))
-        return [joined(head, stamps.read(stamp), log) for head, stamp, log in stored]
+        return [joined(each[0], stamps.read(each[1]), each[2]) if each else ABSENT for each in stored]
 
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         stamps = await self._of_each(scripts.REVISIONS, names)
@@ -191,6 +193,10 @@ class RedisStore(Store):
         ]
         [spans] = await self._fetch(Call(shard, [b"2", *keys, b"%d" % id_milliseconds(self._options)], scripts.IDS))
         return [id_ for span in spans for id_ in span]
+
+    async def appended_ids(self) -> dict[str, list[bytes]]:
+        self._require_open()
+        return await appended_ids(self._router, self._layout, id_milliseconds(self._options))
 
     async def tidy(self) -> None:
         milliseconds, shards = id_milliseconds(self._options), self._layout.keys

@@ -154,17 +154,22 @@ class _Commit:
         return outcomes
 
     def append(self, appends: Appends) -> list[int]:
-        leased = {name for name in self._leases if self._must_wait(name, None)}
-        refused = self._append_to_each(appends, leased)
+        ids = list(zip(appends.id_names, appends.ids, strict=True))
+        if appends.id_suffix:
+            ids += [(name, id_ + appends.id_suffix) for name, id_ in ids]
+        refused = self._ids.unable_to_add(ids).union(name for name in self._leases if self._must_wait(name, None))
+        self._append_to_each(appends, refused)
         failures = [at for at, name in enumerate(appends.names) if name in refused] if refused else []
         other_stamps, accepted = shared_logs.with_other_stamps(self._database, appends.shared), []
         for at, each in enumerate(appends.shared, len(appends.names)):
-            is_free = not leased or leased.isdisjoint(each.names)
+            is_free = not refused or refused.isdisjoint(each.names)
             if is_free and (each.key not in other_stamps or (other_stamps[each.key] and self._share(each))):
                 accepted.append(each)
             else:
                 failures.append(at)
+                refused.update(each.names)
         shared_logs.add_blocks(self._database, accepted, appends.stamp)
+        self._ids.add_to_each([row for row in ids if row[0] not in refused])
         return failures
 
     def _share(self, append: SharedAppend) -> bool:
@@ -173,20 +178,16 @@ class _Commit:
         shared_logs.share(self._database, append)
         return True
 
-    def _append_to_each(self, appends: Appends, leased: set[str]) -> set[str]:
-        """Returns the names that were refused."""
+    def _append_to_each(self, appends: Appends, refused: set[str]) -> None:
+        """Adds to `refused` the names that are at other stamps."""
         database, names = self._database, appends.names
         shared_logs.unshare(database, shared_logs.keys_of(database, names))
         stale = database.run_on_rows(_STALE_STAMPS, list(zip(names, appends.expected, strict=True)))
-        refused = {name for (name,) in stale} | leased
-        if appends.ids:
-            ids = {name: some for name, some in zip(names, appends.ids, strict=True) if name not in refused}
-            refused |= self._ids.add_where_all_new(ids)
+        refused.update(name for (name,) in stale)
         rows = list(zip(names, appends.entries, strict=True))
         database.run_on_rows(
             _APPEND, [row for row in rows if row[0] not in refused] if refused else rows, appends.stamp
         )
-        return refused
 
     def _carry_out(self, operation: Operation, stale_head: bytes | None) -> Outcome:
         name, head, attachments = operation.name, operation.head, attachments_of(operation)

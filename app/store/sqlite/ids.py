@@ -4,7 +4,8 @@ Staged ids have a time of their own, and are hidden for as long as `staged` hold
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 from app.store.base import StoreOptions
 from app.store.sqlite.database import Database
@@ -51,20 +52,18 @@ class Ids:
             database.run_on_rows("UPDATE ids SET time = ? WHERE name = ? AND id IN ({rows})", rows, time, name)
         database.run_on_rows(_ADD_TO_TOTALS, [(name, added, time)])
 
-    def add_where_all_new(self, ids: Mapping[str, Sequence[bytes]]) -> set[str]:
-        """Returns the other names: those that hold any of theirs, even hidden, have one twice, or have no room."""
-        database, rows = self._database, [(name, id_) for name, some in ids.items() for id_ in some]
+    def unable_to_add(self, rows: Sequence[tuple[str, bytes]]) -> set[str]:
+        """Of names with an id each time, those that hold any of theirs, even hidden, or have no room."""
         holders = "SELECT name FROM ({rows}) CROSS JOIN ids ON name = column1 AND id = column2"
-        refused = {name for (name,) in database.run_on_rows(holders, rows)}
-        refused.update(name for name, some in ids.items() if len(some) > 1 and len(set(some)) < len(some))
-        sizes = [(name, len(some), at) for at, (name, some) in enumerate(ids.items()) if some]
-        due = database.run_on_rows(_DUE_A_COUNT, sizes, self._max_ids)
-        refused.update(name for name, more in due if not self.has_room(name, more))
-        rows = [row for row in rows if row[0] not in refused]
-        database.run_on_rows("INSERT INTO ids SELECT column1, column2, ? FROM ({rows})", rows, self._now)
-        totals = [(name, len(some), self._now) for name, some in ids.items() if some and name not in refused]
-        database.run_on_rows(_ADD_TO_TOTALS, totals)
-        return refused
+        sizes = [(*counted, at) for at, counted in enumerate(Counter(name for name, _ in rows).items())]
+        due = self._database.run_on_rows(_DUE_A_COUNT, sizes, self._max_ids)
+        full = {name for name, more in due if not self.has_room(name, more)}
+        return full.union(name for (name,) in self._database.run_on_rows(holders, rows))
+
+    def add_to_each(self, rows: Sequence[tuple[str, bytes]]) -> None:
+        self._database.run_on_rows("INSERT INTO ids SELECT column1, column2, ? FROM ({rows})", rows, self._now)
+        totals = [(*counted, self._now) for counted in Counter(name for name, _ in rows).items()]
+        self._database.run_on_rows(_ADD_TO_TOTALS, totals)
 
     def stage(self, name: str, ids: Sequence[bytes], token: str) -> None:
         self._database.run("DELETE FROM staged WHERE time <= ?", self._cutoff)

@@ -80,7 +80,8 @@ class RobbinsMonroML(Kind[Path]):
         return Path(float(min(max(mean, low), high)), steps, statistic.seen.add(value, 1.0))
 
     def has_room(self, statistic: Path) -> bool:
-        return abs(statistic.level) < 1e40 and statistic.seen.scatter < 1e200 and self.params.step(statistic.steps) <= 1
+        step = self.params.step(max(statistic.steps, 1))
+        return abs(statistic.level) < 1e40 and statistic.seen.scatter < 1e200 and step <= 1
 
     def estimates(self, statistic: Path) -> dict[str, Estimate]:
         return {"mean": Estimate(value=statistic.level) if statistic.steps else Estimate(note=NEEDS_ONE)}

@@ -1,32 +1,39 @@
 -- Returns the positions that were not appended to. Those of the shared appends follow the names'.
--- KEYS: the opening's, the ids if there are any, then the logs if the call flushes.
--- ARGV: the opening's, the new stamp, then the expected stamps, the entries and the ids, each as one string. The plan
--- has the lengths of the entries and of each name's ids. Of those and the stamps there is one where all are the same.
--- Then come the key, names, expected stamp and block of each shared append.
+-- KEYS: the opening's, for each id the set of its name, then the logs if the call flushes.
+-- ARGV: the opening's, the new stamp, then the expected stamps, the entries and the ids, each as one string, then the
+-- ids' names and suffix. The plan has the lengths of the entries and of the ids. Of those and the stamps there is one
+-- where all are the same. Then come the key, names, expected stamp and block of each shared append.
 --
 -- A key and a command for each row would be most of the cost. So entries wait behind the stamp, and one HSET writes
 -- them all. Only now and then does a call flush them to the logs' own keys.
-local stamp, expected, entries, ids = unpack(ARGV, 3, 6)
-local find, keys, score = string.find, KEYS, string.format('%.0f', now)
-local id_key_milliseconds = string.format('%.0f', plan.id_key_milliseconds)
-local IDS_KEY, LOG_KEY, FIRST_SHARED, flushes = 5, #KEYS - count, 7, plan.flushes
+local stamp, expected, entries, ids, packed_id_names, id_suffix = unpack(ARGV, 3, 8)
+local find, keys, id_names = string.find, KEYS, cmsgpack.unpack(packed_id_names)
+local IDS_KEY, LOG_KEY, FIRST_SHARED, flushes = 7, #KEYS - count, 9, plan.flushes
+local id_members, refused, id_score = {}, {}, #id_names > 0 and next_appended_score()
 
--- False, with nothing added, if the name holds any of them or is at its limit. An ordinary commit then sorts that out.
-local function add_ids(i, start, length)
-  local key, members, size, width = keys[IDS_KEY + i], {}, 0, plan.id_bytes
-  local total, added = call('ZCARD', key), length / width
-  if total + added > plan.max_ids then return false end
-  -- Once in 32 ids, and with the position so that the names of a scrape take turns.
-  if (total + i) % 32 < added then free_expired_ids(key, added) end
-  for at = start + 1, start + length, width do
-    members[size + 1], members[size + 2], size = score, sub(ids, at, at + width - 1), size + 2
+-- Adds all the ids at once, since they are nearly always new, and refuses the names that held any. One that has expired
+-- or is hidden counts as held here. An ordinary commit then sorts that out.
+local function claim_ids()
+  local lengths, start, sub, span = plan.id_lengths, 0, sub, {1, #id_names}
+  for i = 1, #id_names do
+    local stop = start + (lengths[i] or lengths[1])
+    id_members[i], start = id_names[i] .. '\0' .. sub(ids, start + 1, stop), stop
   end
-  if 2 * call('ZADD', key, 'NX', unpack(members)) == size then return call('PEXPIRE', key, id_key_milliseconds) end
-  -- No earlier script has run in this microsecond.
-  for at = 2, size, 2 do
-    if tonumber(call('ZSCORE', key, members[at])) == now then call('ZREM', key, members[at]) end
+  local any_appended = add_ids(appended_ids_key, '', as_score(id_score), id_members, span, true) < #id_names
+  in_chunks(span, function(first, last)
+    local any_committed = call('EXISTS', unpack(keys, IDS_KEY + first, IDS_KEY + last)) > 0
+    for i = first, (any_appended or any_committed) and last or 0 do
+      local committed = any_committed and call('ZSCORE', keys[IDS_KEY + i], sub(id_members[i], #id_names[i] + 2))
+      if committed or any_appended and score_of(id_members[i]) ~= id_score then refused[id_names[i]] = true end
+    end
+  end)
+  if id_suffix ~= '' then call('ZADD', appended_ids_key, as_score(id_score), suffix_member(id_suffix, id_score)) end
+end
+
+local function give_back_ids_of_the_refused()
+  for i, member in ipairs(next(refused) and id_members or {}) do
+    if refused[id_names[i]] and score_of(member) == id_score then call('ZREM', appended_ids_key, member) end
   end
-  return false
 end
 
 local function own_stamps(of_names, found, leaving)
@@ -36,28 +43,26 @@ local function own_stamps(of_names, found, leaving)
 end
 
 local function append_to_each()
-  local failures, new_stamps, size, entry_start, ids_start = {}, {}, 0, 0, 0
-  local entry_lengths, id_lengths, names = plan.entry_lengths, plan.id_lengths, names
-  local entry_length, id_length, one_expected = entry_lengths[1], id_lengths[1], #expected == STAMP_BYTES and expected
+  local failures, new_stamps, size, entry_start = {}, {}, 0, 0
+  local entry_lengths, names = plan.entry_lengths, names
+  local entry_length, one_expected = entry_lengths[1], #expected == STAMP_BYTES and expected
   local sub, find, stamps = sub, find, own_stamps(names, stamps, members)
   for i = 1, count do
-    local held = stamps[i]
-    local entry_end, ids_length = entry_start + (entry_lengths[i] or entry_length), id_lengths[i] or id_length
+    local name, held, entry_end = names[i], stamps[i], entry_start + (entry_lengths[i] or entry_length)
     local wanted = one_expected or sub(expected, (i - 1) * STAMP_BYTES + 1, i * STAMP_BYTES)
-    if held and find(held, wanted, 1, true) == 1 and not (any_leases and must_wait(names[i]))
-      and (ids_length == 0 or add_ids(i, ids_start, ids_length)) then
+    if held and find(held, wanted, 1, true) == 1 and not (refused[name] or any_leases and must_wait(name)) then
       local waiting, entry, new = sub(held, STAMP_BYTES + 1), sub(entries, entry_start + 1, entry_end), stamp
       if flushes then call('APPEND', keys[LOG_KEY + i], waiting .. entry) else new = stamp .. waiting .. entry end
-      new_stamps[size + 1], new_stamps[size + 2], size = names[i], new, size + 2
+      new_stamps[size + 1], new_stamps[size + 2], size = name, new, size + 2
       -- In parts, since Lua unpacks fewer than 8,000 values.
       if size == 1000 then
         call('HSET', stamps_key, unpack(new_stamps))
         size = 0
       end
     else
-      failures[#failures + 1] = i
+      failures[#failures + 1], refused[name] = i, true
     end
-    entry_start, ids_start = entry_end, ids_start + ids_length
+    entry_start = entry_end
   end
   if size > 0 then call('HSET', stamps_key, unpack(new_stamps, 1, size)) end
   return failures
@@ -78,8 +83,8 @@ local function share(key, packed_names, wanted)
 end
 
 local function append_block(key, packed_names, wanted, block)
-  for _, name in ipairs(any_leases and cmsgpack.unpack(packed_names) or {}) do
-    if must_wait(name) then return false end
+  for _, name in ipairs((any_leases or next(refused)) and cmsgpack.unpack(packed_names) or {}) do
+    if refused[name] or any_leases and must_wait(name) then return false end
   end
   local log = shared_log(key) or share(key, packed_names, wanted)
   if not log or log.stamp ~= wanted then return false end
@@ -89,10 +94,15 @@ local function append_block(key, packed_names, wanted, block)
 end
 
 return once(function()
+  if id_score then claim_ids() end
   local failures, position = append_to_each(), count
   for at = FIRST_SHARED, #ARGV, 4 do
     position = position + 1
-    if not append_block(unpack(ARGV, at, at + 3)) then failures[#failures + 1] = position end
+    if not append_block(unpack(ARGV, at, at + 3)) then
+      failures[#failures + 1] = position
+      for _, name in ipairs(cmsgpack.unpack(ARGV[at + 1])) do refused[name] = true end
+    end
   end
+  give_back_ids_of_the_refused()
   return failures
 end)

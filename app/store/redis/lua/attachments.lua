@@ -1,17 +1,5 @@
-local LARGE_ID_SET = 20000
-
 local function call_on_span(command, key, span)
   if span then in_chunks(span, function(first, last) redis.call(command, key, unpack(ARGV, first, last)) end) end
-end
-
-local function add_scored(key, score, span)
-  in_chunks(span, function(first, last)
-    local members = {}
-    for at = first, last do
-      members[2 * (at - first) + 1], members[2 * (at - first) + 2] = score, ARGV[at]
-    end
-    redis.call('ZADD', key, unpack(members))
-  end)
 end
 
 local function has_room_for_ids(extra)
@@ -19,25 +7,16 @@ local function has_room_for_ids(extra)
   return held + extra.ids[2] - extra.ids[1] < plan.max_ids
 end
 
-local function add_ids(i, extra, score)
-  local key = KEYS[extra.ids_key]
-  free_expired_ids(key, extra.ids[2] - extra.ids[1])
-  add_scored(key, score, extra.ids)
-  redis.call('PEXPIRE', key, plan.id_key_milliseconds)
-  if redis.call('ZCARD', key) > LARGE_ID_SET then redis.call('ZADD', large_ids_key, as_score(now), names[i]) end
-end
-
 local function stage_ids(i, extra)
   local key = KEYS[extra.ids_key + 1]
   local score = redis.call('ZSCORE', key, extra.staging)
   if not score then
     redis.call('ZREMRANGEBYSCORE', key, '-inf', as_score(cutoff))
-    local newest = tonumber(redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]) or 0
-    score = as_score(math.max(now + 0.5, newest + 1))
+    score = as_score(math.max(now + 0.5, (newest_score(key) or 0) + 1))
     redis.call('ZADD', key, score, extra.staging)
   end
   redis.call('PEXPIRE', key, plan.id_key_milliseconds)
-  add_ids(i, extra, score)
+  add_ids(KEYS[extra.ids_key], names[i], score, ARGV, extra.ids)
 end
 
 -- Another writer that has since added one of them has changed its score.
@@ -49,7 +28,10 @@ end
 local function attach(i, extra)
   local parts_key, name = KEYS[PARTS_KEY + i], names[i]
   local long_key, short_key = KEYS[extra.points_key], KEYS[extra.points_key + 1]
-  if extra.wipe then redis.call('UNLINK', parts_key, long_key, short_key, KEYS[extra.ids_key], KEYS[extra.ids_key + 1]) end
+  if extra.wipe then
+    redis.call('UNLINK', parts_key, long_key, short_key, KEYS[extra.ids_key], KEYS[extra.ids_key + 1])
+    wipe_appended_ids(name)
+  end
   call_on_span('HDEL', parts_key, extra.dropped_parts)
   call_on_span('HDEL', long_key, extra.dropped_points)
   call_on_span('HDEL', short_key, extra.dropped_points)
@@ -57,8 +39,8 @@ local function attach(i, extra)
   call_on_span('HSET', long_key, extra.long_points)
   call_on_span('HSET', short_key, extra.short_points)
   call_on_span('ZREM', tags_key, extra.dropped_tags)
-  if extra.tags then add_scored(tags_key, '0', extra.tags) end
-  if extra.ids then add_ids(i, extra, as_score(now)) end
+  if extra.tags then add_scored(tags_key, '0', ARGV, extra.tags) end
+  if extra.ids then add_ids(KEYS[extra.ids_key], name, as_score(now), ARGV, extra.ids) end
   if extra.staging then redis.call('ZREM', KEYS[extra.ids_key + 1], extra.staging) end
   if extra.expires_at == 0 then
     redis.call('ZREM', expiry_key, name)

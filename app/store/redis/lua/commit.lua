@@ -24,7 +24,7 @@ end
 
 local function commit()
   local failures, heads, new_stamps, logs, none = {}, {}, {}, {}, {}
-  local leaving, replaced = {}, {}
+  local leaving, replaced, created = {}, {}, {}
   for i = 1, count do
     local extra, name, head = extras[i] or none, names[i], ARGV[NEW_HEAD + i]
     local failure = failure_of(i, extra)
@@ -45,10 +45,11 @@ local function commit()
         local at = #heads
         heads[at + 1], heads[at + 2] = KEYS[HEAD_KEY + i], head
         new_stamps[at + 1], new_stamps[at + 2] = name, sub(head, 1, STAMP_BYTES)
-        if is_new_estimator(i) then redis.call('ZADD', names_key, '0', name) end
+        if is_new_estimator(i) then created[#created + 1] = name end
       end
     end
   end
+  add_scored(names_key, '0', created, {1, #created})
   unshare(leaving, replaced)
   if #logs > 0 then redis.call('UNLINK', unpack(logs)) end
   if #heads > 0 then

@@ -1,4 +1,6 @@
 -- KEYS: after those of stamps.lua, the heads, then the logs. One script, so that all are of one moment.
-local stored, heads = call('MGET', unpack(KEYS, 3)), {}
-for i = 1, #names do heads[i] = {stored[i], for_reply(stamps[i], members[i]), stored[#names + i]} end
+local stored, heads = call('MGET', unpack(KEYS, 3, 2 + #names)), {}
+for i = 1, #names do
+  heads[i] = stored[i] and {stored[i], for_reply(stamps[i], members[i]), call('GET', KEYS[2 + #names + i])}
+end
 return heads

@@ -1,5 +1,5 @@
 -- Follows stamps.lua in every script that checks or changes a shard. ARGV[2] is the plan that calls.py builds.
-local layout_key, leases_key, receipt_key = unpack(KEYS, 3, 5)
+local layout_key, leases_key, receipt_key, appended_ids_key, large_ids_key = unpack(KEYS, 3, 7)
 local plan, count = cjson.decode(ARGV[2]), #names
 
 local layout = redis.call('GET', layout_key)

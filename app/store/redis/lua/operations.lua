@@ -1,29 +1,30 @@
 -- What the scripts that carry out operations share.
--- KEYS: nine of the shard, the heads, the logs, the parts, then those that extras point to.
+-- KEYS: ten of the shard, the heads, the logs, the parts, then those that extras point to.
 -- ARGV: the opening's, the expected revisions, the new heads if any, then the spans that extras point to.
-local names_key, expiry_key, tags_key, large_ids_key = unpack(KEYS, 6, 9)
-local HEAD_KEY, LOG_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 9, 9 + count, 9 + 2 * count, 2, 2 + count
-local UNPACK_LIMIT = 1000
+local names_key, expiry_key, tags_key = unpack(KEYS, 8, 10)
+local HEAD_KEY, LOG_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 10, 10 + count, 10 + 2 * count, 2, 2 + count
 
 local extras = {}
 for _, extra in ipairs(plan.extras) do extras[extra.index] = extra end
 
-local function in_chunks(span, use)
-  for first = span[1], span[2], UNPACK_LIMIT do use(first, math.min(first + UNPACK_LIMIT - 1, span[2])) end
+-- A head of format 1 has no stamp. Nor may a stamp vouch for a head that a throwaway Redis has evicted.
+local function unstamped_heads()
+  local keys, positions, heads = {}, {}, {}
+  for i = 1, count do
+    if ARGV[EXPECTED + i] == '' or not stamps[i] then keys[#keys + 1], positions[#keys + 1] = KEYS[HEAD_KEY + i], i end
+  end
+  for at, head in ipairs(#keys > 0 and call('MGET', unpack(keys)) or {}) do heads[positions[at]] = head or '' end
+  return heads
 end
 
--- A head of format 1 has no stamp. Nor may a stamp vouch for a head that a throwaway Redis has evicted.
-local function is_stale(i)
-  local expected = ARGV[EXPECTED + i]
-  local start = expected ~= '' and stamps[i] or redis.call('GETRANGE', KEYS[HEAD_KEY + i], 0, REVISION_BYTES - 1)
-  return sub(start, 1, REVISION_BYTES) ~= expected
-end
+local unstamped = unstamped_heads()
+
+local function is_stale(i) return sub(unstamped[i] or stamps[i], 1, REVISION_BYTES) ~= ARGV[EXPECTED + i] end
 
 -- The head, its stamp and its log, the ids seen, then the keys and values of the parts that the caller lacks.
 local function stale(i, seen)
-  local stored = redis.call('MGET', KEYS[HEAD_KEY + i], KEYS[LOG_KEY + i])
-  local stamp = for_reply(stamps[i], members[i])
-  local reply, held, key = {i, 'stale', stored[1], stamp, stored[2], seen or {}}, {}, KEYS[PARTS_KEY + i]
+  local head, log = unstamped[i] or call('GET', KEYS[HEAD_KEY + i]), call('GET', KEYS[LOG_KEY + i])
+  local reply, held, key = {i, 'stale', head, for_reply(stamps[i], members[i]), log, seen or {}}, {}, KEYS[PARTS_KEY + i]
   local span = extras[i] and extras[i].held_parts
   if span then
     local lengths, joined, at = ARGV[span[1]], ARGV[span[2]], 1

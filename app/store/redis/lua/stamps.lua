@@ -25,23 +25,30 @@ local function block_of(log, number)
   return log.blocks[number]
 end
 
--- False if the name shares no log.
-local function membership(name)
-  local field = call('HGET', shared_key, 'member:' .. name)
-  return field and {
-    log = shared_log(sub(field, 1, LOG_KEY_BYTES)),
-    place = string.byte(field, LOG_KEY_BYTES + 1),
-    waiting = sub(field, LOG_KEY_BYTES + 2),
-  }
+-- By position, the memberships of those of the names that have no stamp and share a log.
+local function memberships(names, stamps)
+  local fields, positions, members, size = {}, {}, {}, 0
+  for i = 1, #names do
+    if not stamps[i] then
+      size = size + 1
+      fields[size], positions[size] = 'member:' .. names[i], i
+    end
+  end
+  for at, field in ipairs(size > 0 and call('HMGET', shared_key, unpack(fields)) or {}) do
+    members[positions[at]] = field and {
+      log = shared_log(sub(field, 1, LOG_KEY_BYTES)),
+      place = string.byte(field, LOG_KEY_BYTES + 1),
+      waiting = sub(field, LOG_KEY_BYTES + 2),
+    } or nil
+  end
+  return members
 end
 
--- Each name's stamp, and by position the memberships of those that share a log.
+-- Each name's stamp, and the memberships.
 local function read_stamps(names)
-  local stamps, members = #names > 0 and call('HMGET', stamps_key, unpack(names)) or {}, {}
-  for i = 1, #names do
-    local member = not stamps[i] and membership(names[i])
-    if member then stamps[i], members[i] = member.log.stamp, member end
-  end
+  local stamps = #names > 0 and call('HMGET', stamps_key, unpack(names)) or {}
+  local members = memberships(names, stamps)
+  for i, member in pairs(members) do stamps[i] = member.log.stamp end
   return stamps, members
 end
 

@@ -8,10 +8,12 @@ local function unshare(leaving, replaced)
     local log = member.log
     if shared_logs[log.key] == log then
       local fields, returned = {'header:' .. log.key, 'names:' .. log.key}, {}
+      local staying = {}
       for _, name in ipairs(cmsgpack.unpack(call('HGET', shared_key, fields[2]))) do
         fields[#fields + 1] = 'member:' .. name
-        if not replaced[name] then returned[#returned + 1], returned[#returned + 2] = name, unshared(membership(name)) end
+        if not replaced[name] then staying[#staying + 1] = name end
       end
+      for at, other in ipairs(memberships(staying, {})) do returned[2 * at - 1], returned[2 * at] = staying[at], unshared(other) end
       for number = 1, log.length do fields[#fields + 1] = block_field(log, number) end
       if #returned > 0 then call('HSET', stamps_key, unpack(returned)) end
       call('HDEL', shared_key, unpack(fields))

@@ -1,0 +1,65 @@
+"""Creating many estimators at once. They start empty, and with cursors, so that their first rows can be appended."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from itertools import repeat
+from time import time
+
+from app.engine.cursors import Cursors
+from app.engine.record import Blueprint, Record, new_incarnations, with_incarnations
+from app.engine.transaction import Transaction
+from app.errors import Unavailable
+from app.store.base import ABSENT, Operation, Store
+
+_NAMES_PER_TRIP = 500
+_TRIPS_IN_FLIGHT = 2
+
+
+async def create_empty(store: Store, cursors: Cursors, blueprints: Mapping[str, Blueprint]) -> None:
+    """A name that is taken meanwhile, or that the store refuses, just gets no cursor. Raises `Unavailable`."""
+    by_lane: defaultdict[Hashable, list[str]] = defaultdict(list)
+    for name in blueprints:
+        by_lane[store.lane(name)].append(name)
+    trips = (
+        (lane, names[start : start + _NAMES_PER_TRIP])
+        for lane, names in by_lane.items()
+        for start in range(0, len(names), _NAMES_PER_TRIP)
+    )
+
+    async def make_trips() -> None:
+        for lane, names in trips:
+            await _trip(store, cursors, lane, names, blueprints)
+
+    for failure in await asyncio.gather(*[make_trips() for _ in range(_TRIPS_IN_FLIGHT)], return_exceptions=True):
+        if failure:
+            raise failure
+
+
+async def _trip(
+    store: Store, cursors: Cursors, lane: Hashable, names: list[str], blueprints: Mapping[str, Blueprint]
+) -> None:
+    """Those with one blueprint differ only in their incarnations, so one record is encoded for them all."""
+    alike: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
+    for name in names:
+        model, metadata = blueprints[name]
+        alike[id(model), id(metadata)].append(name)
+    now, operations, made = time(), list[Operation](), []
+    for some in alike.values():
+        record, incarnations = Record.new(*blueprints[some[0]], now), new_incarnations(len(some))
+        transaction = Transaction.of(some[0], None, {}, now, math.inf)
+        transaction.replace(record)
+        first = transaction.operation()
+        heads = with_incarnations(first.head or ABSENT, incarnations)
+        operations += map(Operation, some, repeat(ABSENT), heads, repeat(()), repeat(first.attachments))
+        made.append((record, dict(zip(some, incarnations, strict=True))))
+    outcomes = await store.exchange(lane, operations)
+    for outcome in outcomes:
+        if isinstance(outcome, Unavailable):
+            raise outcome
+    refused = {each.name for each, outcome in zip(operations, outcomes, strict=True) if outcome is not None}
+    for record, incarnation_of in made:
+        for name in (incarnation_of.keys() & refused) | (incarnation_of.keys() & cursors.slots.keys()):
+            del incarnation_of[name]
+        cursors.add_alike(record, incarnation_of)
