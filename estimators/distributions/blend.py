@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy import special
 
 from estimators.distributions.base import Ordered
@@ -46,10 +47,11 @@ BOX = Shape(
 )
 
 
-def log_sum(terms: Array, precision: type = np.float64) -> Numbers:
+def log_sum(terms: Array) -> Numbers:
     """Log-sum-exp along the last axis. SciPy's takes several times as long."""
     top = np.maximum(terms.max(axis=-1), -1e308)
-    return top + np.log(np.exp(terms - top[..., None], dtype=precision).sum(axis=-1))
+    gaps = terms - top[..., None]
+    return top + np.log(np.exp(gaps, out=gaps).sum(axis=-1))
 
 
 def normalised(log_weights: Array) -> Array:
@@ -58,7 +60,7 @@ def normalised(log_weights: Array) -> Array:
     return weights
 
 
-def in_blocks(work: Callable[[Array], Array], values: Array, components: int) -> Array:
+def in_blocks(work: Callable[[Array], Array], values: NDArray[Any], components: int) -> Array:
     step = max(_BLOCK // components, 1)
     if len(values) <= step:
         return work(values)

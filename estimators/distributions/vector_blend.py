@@ -40,8 +40,8 @@ class VectorBlend(Distribution):
     def _varies(self) -> Any:
         return (self.entry_scales > 0).any(axis=0)
 
-    def _log_height(self, values: Array, precision: type = np.float64) -> Array:
-        return in_blocks(lambda block: log_sum(self._log_terms(block), precision), values, len(self.weights))
+    def _log_height(self, values: Array) -> Array:
+        return in_blocks(lambda block: log_sum(self._log_terms(block)), values, len(self.weights))
 
     def log_density(self, value: Array) -> Numbers:
         if not self._varies.all():

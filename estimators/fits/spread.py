@@ -40,13 +40,15 @@ def running_spreads(values: Array, counts: Array) -> tuple[Array, Array]:
     """For each count, the sd and the robust spread of so many first rows of weight 1. Tied quartiles give 0."""
     gaps, sizes, last = values - values[: int(counts[0])].mean(axis=0), counts[:, None], counts.astype(int) - 1
     sds = np.sqrt((gaps * gaps).cumsum(axis=0)[last] / sizes - (gaps.cumsum(axis=0)[last] / sizes) ** 2)
-    # Each count's ranks are lifted above the last one's, so that one search serves them all.
-    lifts, spreads = len(values) * np.arange(len(counts), dtype=np.int32)[:, None], np.zeros_like(sds)
-    wanted = (np.ceil(sizes * np.add.outer([0.25, 0.75], [-_TIE, _TIE]).ravel()) + lifts).astype(np.int32)
+    wanted = np.ceil(sizes * np.add.outer([0.25, 0.75], [-_TIE, _TIE]).ravel()).astype(int) - 1
+    spreads = np.zeros_like(sds)
     for entry, column in enumerate(values.T):
+        # Among all the rows in order, a rank moves up by one for each row below it that is still to come.
         order = column.argsort()
-        ranks = (order <= last[:, None]).cumsum(axis=1, dtype=np.int32) + lifts
-        ends = column[order[ranks.ravel().searchsorted(wanted) - lifts]]
+        late = np.flatnonzero(order > last[0])
+        is_to_come = order[late] > last[:, None]
+        rows_below = np.where(is_to_come, late + 1 - is_to_come.cumsum(axis=1), len(values))
+        ends = column[order[wanted + (rows_below[:, None] <= wanted[..., None]).sum(axis=-1)]]
         spreads[:, entry] = (ends[:, 2:] - ends[:, :2]).mean(axis=1) / 2 / _QUARTILE
     return sds, spreads
 

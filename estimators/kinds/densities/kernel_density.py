@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from estimators.distributions.base import NEEDS_ONE, NEEDS_TWO, Distribution, Undefined
-from estimators.distributions.blend import BOX, GAUSSIAN, log_sum
-from estimators.distributions.kernels import Kernels, VectorKernels
+from estimators.distributions.blend import BOX, GAUSSIAN
+from estimators.distributions.kernels import Kernels, VectorKernels, log_densities_in_turn
 from estimators.distributions.real import PointMass
 from estimators.distributions.weighted import mean_and_sd
 from estimators.estimate import Estimate
@@ -19,8 +19,6 @@ from estimators.state import Layout
 from estimators.statistics.sample import Sample
 
 Bandwidth = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)]
-_PAIRS = 2**17
-"""Of a row and a point, that are scored at once."""
 _STEADY_ROWS = 256
 """From here on the bandwidth moves so little that a table of ranks serves twice as long."""
 
@@ -139,7 +137,7 @@ class KernelDensity(OnSample):
         return ARRANGEMENTS.get(key, 4 * floats_in(sample) + 10_000, arrange)
 
     def score_ahead(self, statistic: Sample, values: Array) -> tuple[Array, Array] | None:
-        values = values[: min(steady_rows(statistic), _PAIRS // (statistic.count + 1) + 1)]
+        values = values[: steady_rows(statistic)]
         if not len(values) or self.shape is BOX or not (leading := self._leading(statistic)):
             return None
         rows = values.reshape(len(values), -1)
@@ -148,10 +146,7 @@ class KernelDensity(OnSample):
         bandwidths = np.tile(leading[0], (len(rows), 1))
         if self.params.bandwidth is None:
             bandwidths = self._silverman(*running_spreads(points, counts), counts[:, None])
-        # Each row's density is over the points before it.
-        terms = np.where(np.arange(len(points)) < counts[:, None], 0.0, -np.inf)
-        for own, others, bandwidth in zip(rows.T, points.T, bandwidths.T, strict=True):
-            terms += self.shape.log_density((own[:, None] - others) / bandwidth[:, None])
-        logs = log_sum(terms) - np.log(counts) - np.log(bandwidths).sum(axis=1)
-        logs = logs[: np.append(_are_close(leading[0], bandwidths), False).argmin()]
-        return (leading[1].tail_at_density(logs), logs) if len(logs) else None
+        if not (run := np.append(_are_close(leading[0], bandwidths), False).argmin()):
+            return None
+        logs = log_densities_in_turn(points[: int(counts[run - 1]) + 1], bandwidths[:run])
+        return leading[1].tail_at_density(logs), logs

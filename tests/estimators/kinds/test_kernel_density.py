@@ -6,6 +6,7 @@ from statsmodels.datasets import engel
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
 from estimators import BadRow, Estimator
+from estimators.fits.spread import medians_and_spreads, running_spreads
 
 IRIS = load_iris().data
 
@@ -90,3 +91,18 @@ def test_a_constant_entry_leaves_a_tail_and_no_density():
     assert found.predict([5, 7])["density"] is None
     assert found.predict([5, 7])["tail"] > 0.5
     assert found.predict([5, 7.1])["tail"] == 0
+
+
+@pytest.mark.parametrize("distance", [1e9, 1e100])
+def test_a_fault_keeps_its_kernels_mass_however_far_out(distance):
+    found, radii = fed([[0, 0], [0, 0], [distance, -distance]], bandwidth=1), np.array([0.5, 2, 3])
+    beyond = stats.chi(2).sf(radii)
+    expected = 2 / 3 * beyond + np.minimum(2 * beyond, 1) / 3
+    np.testing.assert_allclose(asked(found, np.c_[radii, 0 * radii], "tail"), expected, rtol=0.02)
+
+
+def test_running_spreads_are_those_of_each_run_of_first_rows():
+    rng = np.random.default_rng(0)
+    values, counts = np.c_[rng.standard_cauchy(90), np.arange(90.0), rng.poisson(9, 90)], np.arange(33, 91)
+    expected = [medians_and_spreads(values[:count], np.ones(count))[1] for count in counts]
+    np.testing.assert_allclose(running_spreads(values, 1.0 * counts)[1], expected)
