@@ -26,36 +26,41 @@ _MOST = 1e300
 class Contrasts:
     """The arms against the baseline. Results have a row for each arm. The tables hold values less `origin`."""
 
-    def __init__(self, arms: Grids, baseline: int, origin: float) -> None:
-        self._arms, self._baseline, self._origin = arms, arms.tables[baseline], origin
-        scores, self._weights = arms.nodes
-        scores = np.concatenate([_ONE_SD, scores])
-        values = arms.axis.value(np.array([table.place(scores) for table in arms.tables]))
-        self._arm_nodes, self._baseline_nodes = values[:, None, 3:], values[baseline, 3:]
-        self._arm_medians, self._arm_sds = values[:, 1:2], (values[:, 2:3] - values[:, :1]) / 2
-        self._baseline_median, self._baseline_sd = self._arm_medians[baseline, 0], self._arm_sds[baseline, 0]
+    def __init__(self, grids: Grids, baseline: int, origin: float, probabilities: Sequence[float]) -> None:
+        self._grids, self._baseline, self._origin = grids, baseline, origin
+        self._targets, (scores, self._weights) = special.ndtri(probabilities), grids.nodes
+        values = grids.axis.value(grids.place(np.concatenate([_ONE_SD, scores, self._targets])))
+        self._medians, self._sds = values[:, 1:2], (values[:, 2:3] - values[:, :1]) / 2
+        self._nodes, ends = values[:, 3 : 3 + len(scores)], (values[baseline, 3 + len(scores) :] + origin).tolist()
+        self.has_lift = min(ends) > 0 or max(ends) < 0
+        """Whether the baseline's own quantiles all lie on one side of 0."""
 
-    def measure(self, probabilities: Sequence[float], with_lift: bool, margin: float) -> tuple[Array, Array]:
-        """The quantiles of the difference and then of the lift, and the probability of a difference up to `margin`."""
-        relative = np.repeat([0.0, 1.0][: 1 + with_lift], len(probabilities))
-        at_most = self._cdf(1.0, 0.0, self._arm_sds < self._baseline_sd)(np.full_like(self._arm_sds, margin))
-        return self._quantiles(np.tile(probabilities, 1 + with_lift), relative), at_most[:, 0]
+    def at_most(self, margin: float) -> Array:
+        """The probability of a difference up to `margin`."""
+        return self._cdf(1.0, 0.0, self._sds < self._sds[self._baseline])(np.full(self._sds.shape, margin))[:, 0]
 
-    def _quantiles(self, probabilities: Array, relative: Array) -> Array:
-        """Of the lift where `relative` is 1, and of the difference where it is 0. NaN beyond the range of floats."""
-        slope = relative * np.sign(self._baseline_median + self._origin)
-        constant = 1 - relative + slope * self._origin
-        unit = constant + slope * self._baseline_median
-        centres = _within((self._arm_medians - self._baseline_median) / unit, -_MOST, 0.0)
-        baseline_sds = abs(1 + centres * slope) * self._baseline_sd
-        scales = _within(_STRAIGHT * np.hypot(self._arm_sds, baseline_sds) / unit, 1 / _MOST, 1.0)
-        cdf, targets = self._cdf(constant, slope, self._arm_sds < baseline_sds), special.ndtri(probabilities)
+    def quantiles(self) -> Array:
+        """Of the difference and then of any lift. NaN beyond the range of floats."""
+        count, median, sd = len(self._targets), self._medians[self._baseline, 0], self._sds[self._baseline, 0]
+        targets = np.concatenate([self._targets] * (1 + self.has_lift))
+        relative = np.arange(len(targets)) >= count
+        slope = relative * np.sign(median + self._origin)
+        constant = ~relative + slope * self._origin
+        unit = constant + slope * median
+        centres = _within((self._medians - median) / unit, -_MOST, 0.0)
+        baseline_sds = (1 + centres * slope) * sd
+        sds = np.hypot(self._sds, baseline_sds)
+        scales = _within(_STRAIGHT * sds / unit, 1 / _MOST, 1.0)
+        cdf = self._cdf(constant, slope, self._sds < abs(baseline_sds))
 
         def excess(places: Array) -> Array:
-            found: Array = special.ndtri(cdf(centres + scales * np.sinh(places)).clip(1e-17, 1 - 1e-16)) - targets
+            chances = np.minimum(np.maximum(cdf(centres + scales * np.sinh(places)), 1e-17), 1 - 1e-16)
+            found: Array = special.ndtri(chances) - targets
             return found
 
-        places = _solve(excess, np.zeros_like(centres) + np.arcsinh(targets / _STRAIGHT))
+        # A lift is high partly because its baseline is low, which shrinks its unit. Starting there saves a step.
+        shrunk = np.fmax(1 - targets * slope * (sd / unit) * (baseline_sds / sds), 0.5)
+        places = _solve(excess, np.arcsinh(targets / _STRAIGHT / shrunk))
         gaps: Array = np.where(abs(places) < _FARTHEST - 1, centres + scales * np.sinh(places), np.nan)
         return gaps
 
@@ -64,16 +69,17 @@ class Contrasts:
 
         It sums over the narrower of the two, across which the other's cdf is smooth.
         """
-        baseline, over_arm = self._baseline, over_arm[..., None]
+        grids, arms = self._grids, self._grids.arms[:, None]
+        nodes = self._nodes[np.where(over_arm, arms, self._baseline).ravel()]
+        others, over_arm = np.where(over_arm, self._baseline, arms).ravel(), over_arm.reshape(-1, 1)
 
         def cdf(gaps: Array) -> Array:
-            factors, shifts = (1 + gaps * slope)[..., None], (gaps * constant)[..., None]
-            values = np.where(over_arm, (self._arm_nodes - shifts) / factors, factors * self._baseline_nodes + shifts)
-            places = baseline.axis.place(values)
-            own = self._arms.score(places.reshape(len(places), -1)).reshape(places.shape)
-            scores = np.where(over_arm, np.copysign(1.0, -factors) * baseline.score(places), own)
-            found: Array = special.ndtr(np.where(np.isnan(scores), 0.0, scores)) @ self._weights
-            return found
+            factors, shifts = (1 + gaps * slope).reshape(-1, 1), (gaps * constant).reshape(-1, 1)
+            values = np.where(over_arm, (nodes - shifts) / factors, factors * nodes + shifts)
+            scores = grids.score(grids.axis.place(values), others) * np.where(over_arm, np.copysign(1.0, -factors), 1.0)
+            scores[np.isnan(scores)] = 0.0
+            found: Array = special.ndtr(scores) @ self._weights
+            return found.reshape(gaps.shape)
 
         return cdf
 
@@ -85,9 +91,9 @@ def _within(numbers: Array, least: float, for_nan: float) -> Array:
 
 def _solve(excess: Callable[[Array], Array], places: Array) -> Array:
     """Roots of rising functions by the secant method. A step that leaves the bracket, or stalls, halves it instead."""
-    low, high = np.full_like(places, -_FARTHEST), np.full_like(places, _FARTHEST)
-    errors, slopes = excess(places), np.full_like(places, _STRAIGHT)
-    roots, earlier = np.full_like(places, np.nan), errors
+    low, high, roots = (np.full(places.shape, each) for each in (-_FARTHEST, _FARTHEST, np.nan))
+    errors, slopes = excess(places), _STRAIGHT * np.cosh(places)
+    earlier = errors
     for step in range(_MAX_STEPS):
         low, high = np.where(errors <= 0, places, low), np.where(errors >= 0, places, high)
         following = places - errors / slopes

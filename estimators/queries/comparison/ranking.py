@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from estimators.numeric import Array
-from estimators.queries.comparison.table import SCORES, SMOOTH_REACH, STEP, Grids
+from estimators.queries.comparison.table import SCORES, SMOOTH_REACH, STEP, Grids, SmoothGrids
 
 
 def shared_places(grids: Grids, sign: int) -> Array:
@@ -12,12 +12,12 @@ def shared_places(grids: Grids, sign: int) -> Array:
 
     Each step is then halved, and one place is added beyond either end.
     """
-    if grids.are_smooth:
-        places = np.sort([table.places[::32] for table in grids.tables], axis=None)
+    if isinstance(grids, SmoothGrids):
+        places = np.sort(grids.places(32), axis=None)
         progress = np.append(0.0, _progress(grids, places, SMOOTH_REACH))
         places = np.interp(np.linspace(0, progress[-1], int(progress[-1] / STEP / 2) + 2), progress, places)
     else:
-        places = np.unique([table.place(SCORES) for table in grids.tables])
+        places = np.unique(grids.place(SCORES))
         # Where arms overlap their quantiles crowd, and one place is enough for each step of the arm that moves most.
         progress = _progress(grids, places, np.inf)
         crossed = np.diff(progress // STEP, prepend=0.0) > 0
@@ -31,13 +31,13 @@ def shared_places(grids: Grids, sign: int) -> Array:
 
 def _progress(grids: Grids, places: Array, reach: float) -> Array:
     """How far the arm that moves most has moved in each step, added up."""
-    progress: Array = np.diff(np.arcsinh(grids.score(places).clip(-reach, reach) / 3)).max(axis=0).cumsum()
+    progress: Array = np.diff(np.arcsinh(grids.score(places, grids.arms).clip(-reach, reach) / 3)).max(axis=0).cumsum()
     return progress
 
 
 def log_cdfs(grids: Grids, places: Array, sign: int) -> Array:
     """For each arm and place, the log of the probability that the arm is no better than that."""
-    found: Array = special.log_ndtr(sign * grids.score(places))
+    found: Array = special.log_ndtr(sign * grids.score(places, grids.arms))
     return found
 
 

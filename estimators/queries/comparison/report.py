@@ -12,7 +12,7 @@ from estimators.queries.comparison.arms import LineUp
 from estimators.queries.comparison.axes import axis_for
 from estimators.queries.comparison.contrasts import Contrasts
 from estimators.queries.comparison.ranking import expected_losses, log_cdfs, probabilities_best, shared_places
-from estimators.queries.comparison.table import Grid, tabulate
+from estimators.queries.comparison.table import tabulate
 from estimators.queries.vectorised import stack_of
 
 _RANGE = ("value", "lower", "upper")
@@ -90,9 +90,8 @@ class Report:
             self.notes.append(f"lift and difference: need a posterior for the baseline, {baseline}")
             return
         own, tails = list(self.rivals).index(baseline), [0.5, (1 - self.level) / 2, (1 + self.level) / 2]
-        has_lift = self._excludes_zero(self.grids.tables[own], tails[1:])
-        contrasts = Contrasts(self.grids, own, self.found.origin)
-        gaps, at_most = contrasts.measure(tails, has_lift, self.sign * margin)
+        contrasts = Contrasts(self.grids, own, self.found.origin, tails)
+        gaps, at_most = contrasts.quantiles(), contrasts.at_most(self.sign * margin)
         gaps[own], centres = 0.0, self._centres()
         # The difference of the arms' own estimates, where they have any, and else the median.
         gaps[:, 0] = np.where(np.isfinite(centres - centres[own]), centres - centres[own], gaps[:, 0])
@@ -100,7 +99,7 @@ class Report:
         self._fill("difference", [dict(zip(_RANGE, row[:3], strict=True)) for row in ranges])
         self._fill("probability_better", plain((1 - at_most if self.sign > 0 else at_most).clip(0.0, 1.0)))
         self.rows[baseline]["probability_better"] = None
-        if not has_lift:
+        if not contrasts.has_lift:
             self.notes.append(
                 f"lift: the interval of the baseline, {baseline}, holds 0, so a ratio to it means nothing"
             )
@@ -116,10 +115,6 @@ class Report:
         """Near a large origin the estimates as written have lost the digits in which they differ."""
         written = [self.rows[name]["estimate"]["value"] for name in self.rivals]
         return self.means if self.found.origin else np.array(written, float)
-
-    def _excludes_zero(self, table: Grid, tails: list[float]) -> bool:
-        lower, upper = table.quantile(np.array(tails)) + self.found.origin
-        return bool(lower > 0 or upper < 0)
 
 
 def _estimates(found: LineUp, stack: Ordered | None, level: float) -> list[dict[str, Any]]:

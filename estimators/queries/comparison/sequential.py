@@ -2,7 +2,7 @@
 
 Each gives an e-value: a likelihood ratio, mixed over sizes of the difference. Between equal arms its chance of ever
 reaching 1 / α is at most α (Ville's inequality; Howard, Ramdas, McAuliffe and Sekhon, 2021). Every field and result is
-an array with an entry for each pair of arms.
+an array with an entry for each pair of arms, or a number for a single pair.
 """
 
 from dataclasses import dataclass
@@ -50,8 +50,8 @@ class Pairs:
     def error(self) -> Array:
         """Of the difference: Welch's or the pooled one, if larger, as a small arm may not have met a rare value yet."""
         dof = np.minimum(self.dof, self.size + 1) if self.counts == "binomial" else self.dof
-        pooled = (self.variance * dof).sum(axis=0) / dof.sum(axis=0)
-        error: Array = np.sqrt(np.maximum((self.variance / self.size).sum(axis=0), (pooled / self.size).sum(axis=0)))
+        pooled = _both(self.variance * dof) / _both(dof)
+        error: Array = np.sqrt(np.maximum(_both(self.variance / self.size), _both(pooled / self.size)))
         return error
 
     def boundary(self, log_threshold: float) -> float:
@@ -59,13 +59,13 @@ class Pairs:
         return float(np.interp(log_threshold, self._log_student(_SCORES_TRIED), _SCORES_TRIED, right=np.inf))
 
     def _rate(self) -> Array:
-        rate: Array = (self.value * self.size).sum(axis=0) / self.size.sum(axis=0)
+        rate: Array = _both(self.value * self.size) / _both(self.size)
         return rate
 
     def _log_student(self, scores: Array) -> Array:
         """The log Bayes factor of a t-test, which is an e-value whatever the variance (Lai, 1976)."""
-        shares = 1 / self.size / (inverse := (1 / self.size).sum(axis=0))
-        dof = 1 / np.maximum((shares * shares / self.dof).sum(axis=0), 1 / _MOST_DOF)
+        shares = 1 / self.size / (inverse := _both(1 / self.size))
+        dof = 1 / np.maximum(_both(shares * shares / self.dof), 1 / _MOST_DOF)
         if self.counts is None:
             priors, weights = _EFFECTS**2, _EFFECT_WEIGHTS
         else:
@@ -82,7 +82,7 @@ class Pairs:
 
         At each such rate it is a martingale however trials are dealt out, since each arm has a prior centred there.
         """
-        rate, total, events = self._rate(), self.size.sum(axis=0), self.value * self.size
+        rate, total, events = self._rate(), _both(self.size), self.value * self.size
         if self.counts == "poisson":
             rates = rate * np.exp(_RATES_TRIED / np.sqrt(rate * total))
             shape = _CHANGES**-2
@@ -100,6 +100,10 @@ class Pairs:
         # The least may lie a quarter of a standard error from those tried, where the log is up to 1/32 lower.
         least: Array = np.logaddexp.reduce(logs + _CHANGE_WEIGHTS, axis=1).min(axis=0) - 1 / 32
         return least
+
+
+def _both(numbers: Array) -> Numbers:
+    return numbers[0] + numbers[1]
 
 
 def _log_rising(start: Numbers, count: Numbers) -> Numbers:

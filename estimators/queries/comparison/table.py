@@ -1,15 +1,16 @@
 """A distribution as a table of Gaussian scores along an axis, where its cdf and quantiles cost nanoseconds."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import chebyshev, hermite_e
+from numpy.typing import NDArray
 from scipy import special
 
 from estimators.distributions.base import Ordered
 from estimators.distributions.real import PointMass
-from estimators.numeric import Array, Numbers
+from estimators.numeric import Array
 from estimators.queries.comparison.axes import EDGE, QUARTILES, Asinh, Axis
 
 _STEPS = np.linspace(-1, 1, 321) * np.arcsinh(EDGE / 3)
@@ -25,11 +26,10 @@ _SMOOTH_WEIGHTS: Array = _HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum()
 _DEGREE = 12
 _CHEBYSHEV = chebyshev.chebpts2(_DEGREE + 1)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_CHEBYSHEV, _DEGREE)).T
-_DENSE = np.linspace(-1, 1, 513)
-_FROM_SERIES = chebyshev.chebvander(_DENSE, _DEGREE).T
-_SHARES = np.concatenate([[-1e-9], (_DENSE + 1) / 2, [1 + 1e-9]])
-"""Of the way along a smooth grid, with a place just beyond each end."""
-_BELOW, _ABOVE = np.array([[-EDGE], [EDGE]])
+_CELLS = 512
+_FROM_SERIES = chebyshev.chebvander(np.arange(-1, _CELLS + 2) * 2 / _CELLS - 1, _DEGREE).T.copy()
+"""Gives a smooth arm's scores at even steps, with room for `EDGE` a step beyond each end."""
+_SMOOTH_ENDS = special.ndtr([[-SMOOTH_REACH], [SMOOTH_REACH]])
 _RUNGS = np.concatenate([np.arange(1, 16) / 8, 2 * 1.25 ** np.arange(10), 2.0 ** np.arange(5, 48, 2)])
 _LADDER: Array = np.concatenate([-_RUNGS[::-1], [0.0], _RUNGS])
 """The first places, in interquartile ranges from the median."""
@@ -42,68 +42,98 @@ _LEAST_ATOM = 1e-3
 _RAMP = np.sin(np.linspace(0, np.pi / 2, 97)) ** 2
 
 
-@dataclass
-class Grid:
-    """Scores rise with places, and are close to straight between them."""
+class Grids(ABC):
+    """Every arm's table. Scores rise with places, and are close to straight between them."""
 
     axis: Axis
-    places: Array
-    scores: Array
-    is_smooth: bool = False
+    arms: NDArray[np.intp]
+    """All their numbers."""
+    nodes: tuple[Array, Array]
+    """The scores and weights of a sum over any of these arms."""
 
-    def score(self, places: Numbers) -> Numbers:
-        return np.interp(places, self.places, self.scores, -EDGE, EDGE)
+    @abstractmethod
+    def score(self, places: Array, arms: NDArray[np.intp]) -> Array:
+        """A row for each of `arms`, from one row of places or from a row for each."""
 
-    def place(self, scores: Numbers) -> Numbers:
-        return np.interp(scores, self.scores, self.places)
-
-    def quantile(self, probabilities: Array) -> Numbers:
-        return self.axis.value(self.place(special.ndtri(probabilities)))
+    @abstractmethod
+    def place(self, scores: Array) -> Array:
+        """A row for each arm."""
 
 
-class Grids:
-    """Every arm's grid. Smooth ones are evenly spaced, and are laid end to end so that one lookup serves all."""
+class RoughGrids(Grids):
+    """Places and scores for each arm, at any steps."""
 
-    def __init__(self, axis: Axis, tables: Sequence[Grid]) -> None:
-        self.tables, self.axis = tables, axis
-        self.are_smooth = {table.is_smooth for table in tables} == {True}
-        self.nodes = (_SMOOTH_SCORES, _SMOOTH_WEIGHTS) if self.are_smooth else (SCORES, _WEIGHTS)
-        """The scores and weights of a sum over any of these arms."""
-        if self.are_smooth:
-            ends = np.array([table.places[:: len(_DENSE) - 1] for table in tables])
-            self._starts, self._widths = ends[:, :1], ends[:, 1:] - ends[:, :1]
-            self._offsets = 2.0 * np.arange(len(tables))[:, None]
-            self._shares = (_SHARES + self._offsets).ravel()
-            self._scores = np.concatenate([part for table in tables for part in (_BELOW, table.scores, _ABOVE)])
+    nodes = SCORES, _WEIGHTS
 
-    def score(self, places: Array) -> Array:
-        """A row for each arm, from one row of places or from a row for each."""
-        if not self.are_smooth:
-            rows = np.broadcast_to(places, (len(self.tables), places.shape[-1]))
-            return np.array([table.score(row) for table, row in zip(self.tables, rows, strict=True)])
-        shares = np.minimum(np.maximum((places - self._starts) / self._widths, _SHARES[0]), _SHARES[-1])
-        found: Array = np.interp(shares + self._offsets, self._shares, self._scores)
+    def __init__(self, axis: Axis, tables: Sequence[tuple[Array, Array]]) -> None:
+        self.axis, self.arms, self._tables = axis, np.arange(len(tables)), tables
+
+    def score(self, places: Array, arms: NDArray[np.intp]) -> Array:
+        rows, tables = np.broadcast_to(places, (len(arms), places.shape[-1])), [self._tables[arm] for arm in arms]
+        return np.array(
+            [np.interp(row, own, scores, -EDGE, EDGE) for row, (own, scores) in zip(rows, tables, strict=True)]
+        )
+
+    def place(self, scores: Array) -> Array:
+        return np.array([np.interp(scores, own, places) for places, own in self._tables])
+
+
+class SmoothGrids(Grids):
+    """A Chebyshev series through a few scores of each arm, written out at even steps, so a lookup needs no search."""
+
+    nodes = _SMOOTH_SCORES, _SMOOTH_WEIGHTS
+
+    def __init__(self, axis: Axis, stack: Ordered) -> None:
+        low, high = axis.place(stack.quantile(_SMOOTH_ENDS))
+        series = axis.score(stack, (low + high) / 2 + (high - low) / 2 * _CHEBYSHEV[:, None]).T @ _TO_SERIES
+        self.axis, self.arms = axis, np.arange(len(low))
+        self._starts, self._steps = low[:, None], (high - low)[:, None] / _CELLS
+        self._firsts = (self.arms * (_CELLS + 3) + 1)[:, None]
+        self._scores = scores = series @ _FROM_SERIES
+        scores[:, 0], scores[:, -1] = -EDGE, EDGE
+        reaches = np.minimum(-scores[:, 1], scores[:, -2])
+        self.are_sound = (abs(series[:, -3:]).sum(axis=1) < _TOLERANCE) & (reaches > SMOOTH_REACH - 0.1)
+        """Whether each arm's series has converged."""
+
+    def score(self, places: Array, arms: NDArray[np.intp]) -> Array:
+        steps = np.minimum(np.maximum((places - self._starts[arms]) / self._steps[arms], -1.0), _CELLS + 1.0)
+        whole = np.floor(steps)
+        at = whole.astype(np.intp) + self._firsts[arms]
+        # Clipping keeps a place that is NaN within the table.
+        below, above = self._scores.take(at, mode="clip"), self._scores.take(at + 1, mode="clip")
+        found: Array = below + (steps - whole) * (above - below)
         return found
+
+    def place(self, scores: Array) -> Array:
+        # Each arm's scores are lifted above the last one's, so that one search serves them all.
+        lifts = 3 * EDGE * self.arms[:, None]
+        wanted, lifted = np.minimum(np.maximum(scores, -EDGE), EDGE) + lifts, self._scores + lifts
+        at = np.interp(wanted, lifted.ravel(), np.arange(float(lifted.size)))
+        places: Array = self._starts + self._steps * (at - self._firsts)
+        return places
+
+    def places(self, stride: int) -> Array:
+        """Every so many of each arm's own places."""
+        places: Array = self._starts + self._steps * np.arange(0.0, _CELLS + 1, stride)
+        return places
+
+    def tables(self) -> list[tuple[Array, Array] | None]:
+        """For `RoughGrids`. None for an arm that is not sound."""
+        tables = zip(self.places(1), self._scores[:, 1:-1], self.are_sound, strict=True)
+        return [(places, scores) if is_sound else None for places, scores, is_sound in tables]
 
 
 def tabulate(distributions: Sequence[Ordered], stack: Ordered | None, axis: Axis) -> Grids:
     """`stack` holds the same distributions as one with arrays for parameters, if they are of one family."""
-    smooth = [None] * len(distributions) if stack is None else _interpolated(stack, axis)
-    return Grids(axis, [grid or _searched(each, axis) for grid, each in zip(smooth, distributions, strict=True)])
+    smooth = stack and SmoothGrids(axis, stack)
+    if smooth and smooth.are_sound.all():
+        return smooth
+    known = smooth.tables() if smooth else [None] * len(distributions)
+    return RoughGrids(axis, [table or _searched(each, axis) for table, each in zip(known, distributions, strict=True)])
 
 
-def _interpolated(stack: Ordered, axis: Axis) -> Sequence[Grid | None]:
-    """A Chebyshev series through a few scores of each arm. None for an arm whose series has not converged."""
-    low, high = axis.place(stack.quantile(special.ndtr([[-SMOOTH_REACH], [SMOOTH_REACH]])))
-    middles, halves = (low + high) / 2, (high - low) / 2
-    series = axis.score(stack, middles + halves * _CHEBYSHEV[:, None]).T @ _TO_SERIES
-    places, scores = middles[:, None] + halves[:, None] * _DENSE, series @ _FROM_SERIES
-    sound = (abs(series[:, -3:]).sum(axis=1) < _TOLERANCE) & (abs(scores[:, [0, -1]]).min(axis=1) > SMOOTH_REACH - 0.1)
-    return [Grid(axis, places[arm], scores[arm], True) if is_sound else None for arm, is_sound in enumerate(sound)]
-
-
-def _searched(distribution: Ordered, axis: Axis) -> Grid:
-    """A grid found by search, which suits any shape, with poles, heavy tails or steps."""
+def _searched(distribution: Ordered, axis: Axis) -> tuple[Array, Array]:
+    """Places and scores found by search, which suits any shape, with poles, heavy tails or steps."""
     places, scores = (np.zeros(0), np.zeros(0)) if isinstance(distribution, PointMass) else _probe(distribution, axis)
     if isinstance(axis, Asinh):
         places, scores = _with_atoms(distribution, axis, places, scores)
@@ -112,7 +142,7 @@ def _searched(distribution: Ordered, axis: Axis) -> Grid:
     # A clipped score does not say where the mass is, unless it marks a jump.
     jumps = np.diff(scores) > 1
     kept = (abs(scores) < axis.reach) | np.append(jumps, False) | np.append(False, jumps)
-    return Grid(axis, places[kept], scores[kept]) if kept.any() else Grid(axis, places, scores)
+    return (places[kept], scores[kept]) if kept.any() else (places, scores)
 
 
 def _probe(distribution: Ordered, axis: Axis) -> tuple[Array, Array]:

@@ -103,14 +103,14 @@ class _Contest:
         self.counts = evidence[0].counts if len({each.counts for each in evidence}) == 1 else None
         self.threshold = log_threshold(len(names), level)
 
-    def _pairs(self, first: int, others: list[int]) -> Pairs:
-        value, size, variance, dof = self.numbers[:, [[first] * len(others), others]]
+    def _pairs(self, first: int | list[int], second: int | list[int]) -> Pairs:
+        value, size, variance, dof = self.numbers.take(np.array([first, second]), axis=1)
         return Pairs(value, size, variance, dof, self.counts)
 
     def decision(self, baseline: str) -> dict[str, Any]:
         names, base = self.names, self.names.index(baseline)
         leader, *rivals = np.argsort(-self.sign * self.numbers[0], kind="stable").tolist()
-        pairs = self._pairs(leader, rivals)
+        pairs = self._pairs([leader] * len(rivals), rivals)
         beaten = pairs.are_apart(self.threshold).tolist()
         left = [names[rival] for rival, is_beaten in zip(rivals, beaten, strict=True) if not is_beaten]
         challenger = rivals[0] if leader == base else leader
@@ -127,13 +127,13 @@ class _Contest:
 
     def _bounds(self, arm: int, base: int, is_apart: bool) -> str:
         """A confidence sequence by the Student-t test, which takes in 0 for as long as the arms are not told apart."""
-        pair = self._pairs(arm, [base])
-        (value, base_value), (_, base_size), (_, base_variance), _ = self.numbers[:, [arm, base]]
+        pair = self._pairs(arm, base)
+        value, base_value, base_size, base_variance = pair.value[0], pair.value[1], pair.size[1], pair.variance[1]
         if self.counts:
             rarer = np.minimum(pair.value, 1 - pair.value) if self.counts == "binomial" else pair.value
             if (rarer * pair.size).min() < _LEAST_EVENTS_TO_BOUND:
                 return ""
-        boundary, error, gap = pair.boundary(self.threshold), pair.error()[0], value - base_value
+        boundary, error, gap = pair.boundary(self.threshold), pair.error(), value - base_value
         reach = boundary * error if is_apart else max(boundary * error, abs(gap))
         if not (error > 0 and reach < math.inf):
             return ""
@@ -145,7 +145,7 @@ class _Contest:
         lift, side = gap / abs(base_value), math.copysign(1.0, base_value)
         middle = lift + side * doubt
         half = math.sqrt(max(middle * middle - (1 - doubt) * (lift * lift - (reach / base_value) ** 2), 0.0))
-        low, high = (100 * (middle + end) / (1 - doubt) for end in (-half, half))
+        low, high = (float(100 * (middle + end) / (1 - doubt)) for end in (-half, half))
         return f" A lift of {subject} below {_percent(low)} or above {_percent(high)} is ruled out."
 
 
