@@ -270,6 +270,17 @@ def test_a_bandit_whose_rewards_are_mostly_zero_finds_the_best_arm():
         assert choose(arms, count=1000)["choices"].count("best") > 900
 
 
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])
+@pytest.mark.parametrize("baseline", range(4))
+def test_lifts_of_smooth_arms_of_very_unequal_widths(level, baseline):
+    shapes, means = np.array([30, 2e3, 5e6, 1e12]), np.array([1, 40, 1.001, 1e-3])
+    arms = [gamma(*each) for each in zip(shapes, shapes / means, strict=True)]
+    for arm, found in enumerate(column("lift", *arms, level=level, baseline=f"arm{baseline}")):
+        ratios = (1 + np.array([found["lower"], found["value"], found["upper"]])) * means[baseline] / means[arm]
+        chances = stats.f(2 * shapes[arm], 2 * shapes[baseline]).cdf(ratios)
+        assert arm == baseline or chances == pytest.approx([(1 - level) / 2, 0.5, (1 + level) / 2], abs=5e-5)
+
+
 def test_lift_of_two_uniforms():
     assert lift(beta(1, 1), beta(1, 1)) == pytest.approx([0.05 - 1, 0, 20 - 1], rel=1e-3, abs=2e-4)
 

@@ -14,14 +14,15 @@ def shared_places(grids: Grids, sign: int) -> Array:
     """
     if isinstance(grids, SmoothGrids):
         places = np.sort(grids.places(32), axis=None)
-        progress = np.append(0.0, _progress(grids, places, SMOOTH_REACH))
-        places = np.interp(np.linspace(0, progress[-1], int(progress[-1] / STEP / 2) + 2), progress, places)
+        progress = _progress(grids, places, SMOOTH_REACH)
+        steps = int(progress[-1] / STEP / 2) + 1
+        places = np.interp(np.arange(steps + 1) / steps * progress[-1], progress, places)
     else:
         places = np.unique(grids.place(SCORES))
         # Where arms overlap their quantiles crowd, and one place is enough for each step of the arm that moves most.
         progress = _progress(grids, places, np.inf)
-        crossed = np.diff(progress // STEP, prepend=0.0) > 0
-        leaps = np.diff(progress, prepend=0.0) > STEP
+        crossed = np.diff(progress // STEP) > 0
+        leaps = np.diff(progress) > STEP
         places = places[np.append(True, crossed) | np.append(leaps, True)]
     halved = np.empty(2 * len(places) + 1)
     halved[1::2], halved[2:-1:2] = places, (places[:-1] + places[1:]) / 2
@@ -30,8 +31,9 @@ def shared_places(grids: Grids, sign: int) -> Array:
 
 
 def _progress(grids: Grids, places: Array, reach: float) -> Array:
-    """How far the arm that moves most has moved in each step, added up."""
-    progress: Array = np.diff(np.arcsinh(grids.score(places, grids.arms).clip(-reach, reach) / 3)).max(axis=0).cumsum()
+    """How far the arm that moves most has moved in each step, added up from 0 at the first place."""
+    moved, progress = np.arcsinh(grids.score(places, grids.arms).clip(-reach, reach) / 3), np.zeros(len(places))
+    progress[1:] = (moved[:, 1:] - moved[:, :-1]).max(axis=0).cumsum()
     return progress
 
 
