@@ -4,8 +4,9 @@ Methods return NaN for what does not exist. They may overflow or divide by zero 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -166,6 +167,24 @@ class Ordered(Distribution):
 @cache
 def _parameter_names(family: type[Any]) -> list[str]:
     return [field.name for field in fields(family)]
+
+
+def shared_by_estimates(quantiles: Callable[[Numbers, float], Numbers]) -> Callable[[Numbers, float], Numbers]:
+    """Remembers a family's standard quantiles for the last array of shapes. They are to be read only.
+
+    A precision and a variance need the same ones, as do a mean and its prediction.
+    """
+
+    @lru_cache(maxsize=1)
+    def of_bytes(shapes: bytes, axes: tuple[int, ...], level: float) -> Numbers:
+        return quantiles(np.frombuffer(shapes).reshape(axes), level)
+
+    def remembered(shape: Numbers, level: float) -> Numbers:
+        if isinstance(shape, np.ndarray):
+            return of_bytes(np.asarray(shape, float).tobytes(), shape.shape, level)
+        return quantiles(shape, level)
+
+    return remembered
 
 
 def where(condition: Numbers, value: Numbers, otherwise: Numbers = np.nan) -> Numbers:

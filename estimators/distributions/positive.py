@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from estimators.distributions.base import Ordered, where
+from estimators.distributions.base import Ordered, shared_by_estimates, where
 from estimators.distributions.large import (
     beta_below,
     beta_quantile,
@@ -57,6 +57,11 @@ class Beta(Ordered):
         return (self.alpha + self.beta).shape if isinstance(self.alpha, np.ndarray) else ()
 
 
+@shared_by_estimates
+def _gamma_interval(shape: Numbers, level: float) -> tuple[Numbers, Numbers]:
+    return gamma_quantile(shape, (1 - level) / 2), gamma_quantile(shape, (1 - level) / 2, from_above=True)
+
+
 @dataclass(eq=False)
 class Gamma(Ordered):
     family = "gamma"
@@ -76,6 +81,10 @@ class Gamma(Ordered):
 
     def quantile(self, probability: Numbers) -> Numbers:
         return gamma_quantile(self.shape, probability) / self.rate
+
+    def interval(self, level: float) -> tuple[Numbers, Numbers]:
+        lower, upper = _gamma_interval(self.shape, level)
+        return lower / self.rate, upper / self.rate
 
     def moments(self) -> tuple[Numbers, Numbers]:
         return self.shape / self.rate, np.sqrt(self.shape) / self.rate
@@ -117,6 +126,10 @@ class InverseGamma(Ordered):
 
     def quantile(self, probability: Numbers) -> Numbers:
         return self.scale / gamma_quantile(self.shape, probability, from_above=True)
+
+    def interval(self, level: float) -> tuple[Numbers, Numbers]:
+        lower, upper = _gamma_interval(self.shape, level)
+        return self.scale / upper, self.scale / lower
 
     def moments(self) -> tuple[Numbers, Numbers]:
         mean = self.scale / (self.shape - 1)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from estimators.distributions.base import Ordered, where
+from estimators.distributions.base import Ordered, shared_by_estimates, where
 from estimators.numeric import Numbers, everywhere
 
 
@@ -68,6 +68,19 @@ class Gaussian(Ordered):
         return gaussian(**super().entry(index).parameters())
 
 
+def _student_quantile(dof: Numbers, probability: Numbers) -> Numbers:
+    found = special.stdtrit(dof, probability)
+    if everywhere(dof >= 1):
+        return found
+    # SciPy stops at a finite number where the quantile is beyond its reach.
+    return where(abs(special.stdtr(dof, found) - probability) < 1e-6 * probability, found, found * np.inf)
+
+
+@shared_by_estimates
+def _student_half_width(dof: Numbers, level: float) -> Numbers:
+    return -_student_quantile(dof, (1 - level) / 2)
+
+
 @dataclass(eq=False)
 class StudentT(Ordered):
     family = "student_t"
@@ -77,13 +90,6 @@ class StudentT(Ordered):
 
     def _standard(self, value: Numbers) -> Numbers:
         return (value - self.location) / self.scale
-
-    def _standard_quantile(self, probability: Numbers) -> Numbers:
-        found = special.stdtrit(self.dof, probability)
-        if everywhere(self.dof >= 1):
-            return found
-        # SciPy stops at a finite number where the quantile is beyond its reach.
-        return where(abs(special.stdtr(self.dof, found) - probability) < 1e-6 * probability, found, found * np.inf)
 
     def log_density(self, value: Numbers) -> Numbers:
         # poch is the ratio of two gamma functions, whose logarithms would cancel at millions of degrees of freedom.
@@ -98,10 +104,10 @@ class StudentT(Ordered):
         return special.stdtr(self.dof, -self._standard(value))
 
     def quantile(self, probability: Numbers) -> Numbers:
-        return self.location + self.scale * self._standard_quantile(probability)
+        return self.location + self.scale * _student_quantile(self.dof, probability)
 
     def interval(self, level: float) -> tuple[Numbers, Numbers]:
-        half_width = -self.scale * self._standard_quantile((1 - level) / 2)
+        half_width = self.scale * _student_half_width(self.dof, level)
         return self.location - half_width, self.location + half_width
 
     def moments(self) -> tuple[Numbers, Numbers]:

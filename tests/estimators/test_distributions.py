@@ -193,3 +193,16 @@ def test_random_scaling_has_one_density_cdf_and_sd():
     density = np.exp(ours.log_density(grid))
     assert integrate.cumulative_simpson(density, x=grid, initial=0) == pytest.approx(ours.cdf(grid), abs=1e-6)
     assert integrate.simpson(density * (grid - 5) ** 2, x=grid) ** 0.5 == near(ours.moments()[1], 1e-6)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95, 1 - 2e-12])
+def test_intervals_that_share_their_quantiles_are_each_their_own(level):
+    tail = (1 - level) / 2
+    for shapes in (np.array([0.5, 3.0, 40.0, 9e4]), np.array([[0.5, 3.0], [40.0, 9e4]]), np.arange(1, 5)):
+        for found, expected in (
+            (Gamma(shapes, 4.0), stats.gamma(shapes, scale=0.25)),
+            (InverseGamma(shapes, 3.0), stats.invgamma(shapes, scale=3)),
+            (StudentT(2 * shapes, 1.0, 2.0), stats.t(2 * shapes, 1, 2)),
+            (StudentT(2 * shapes, 0.0, 5.0), stats.t(2 * shapes, 0, 5)),
+        ):
+            np.testing.assert_allclose(found.interval(level), [expected.ppf(tail), expected.isf(tail)], rtol=1e-9)
