@@ -1,10 +1,11 @@
 """Small tools that let one formula serve both a Python float and an array."""
 
 import math
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +16,7 @@ Numbers: TypeAlias = Any
 EPSILON = 2.0**-52
 LARGEST = 1e150
 """The largest magnitude taken as input: its square is still finite."""
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def everywhere(condition: Any) -> bool:
@@ -67,7 +68,9 @@ def plain(data: Any) -> Any:
 
 @lru_cache(maxsize=16)
 def iso_time(seconds: float) -> str:
-    return (_EPOCH + timedelta(0, seconds)).isoformat() + "Z"
+    # `isoformat` takes three times as long.
+    text: str = msgspec.to_builtins(_EPOCH + timedelta(0, seconds))
+    return text
 
 
 def sum_of_others(terms: Array) -> Array:

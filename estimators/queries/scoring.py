@@ -15,7 +15,7 @@ from estimators.kinds.base import Capability, Kind, Score, SeriesKind
 from estimators.last_row import last_tail, statistic_before
 from estimators.model import AnyState, Model
 from estimators.numeric import plain
-from estimators.queries.vectorised import TOO_FEW_TO_VECTORISE, stack_statistics
+from estimators.queries.vectorised import TOO_FEW_TO_VECTORISE, is_vectorised, stack_statistics
 from estimators.state import Before, Layout
 
 __all__ = ["UNSCORED", "Score", "absorb_and_score", "scoring_effort", "tails_of_each"]
@@ -33,12 +33,8 @@ def scoring_effort(model: Model, state: AnyState, rows: int) -> float:
     if isinstance(kind, SeriesKind):
         return model.effort(state) + 2 * kind.row_effort * rows
     # A tail over many trials is far dearer than over one.
-    at_once = _is_vectorised(kind, state) and state.last_extra in (None, 1)
+    at_once = is_vectorised(kind, state) and state.last_extra in (None, 1)
     return model.effort(state) * (rows / 10 + 1 if at_once else rows)
-
-
-def _is_vectorised(kind: Kind[Any], state: AnyState) -> bool:
-    return kind.is_vectorised and not state.layout.size
 
 
 class _Scorer:
@@ -61,7 +57,7 @@ class _Scorer:
         if value is not None:
             self.waiting.append((position, self.model.forgetting.predicting(state, time), value, extra))
             self.is_plain &= weight == 1 and replaced is None
-            if len(self.waiting) == self.block or not (self.is_plain or _is_vectorised(self.model.kind, following)):
+            if len(self.waiting) == self.block or not (self.is_plain or is_vectorised(self.model.kind, following)):
                 self.flush()
                 self._check_pace()
         return following
@@ -122,7 +118,7 @@ def tails_of_each(states: Iterable[tuple[Model, AnyState]]) -> list[float | None
     scores: dict[int, Score] = {}
     groups: defaultdict[Model, list[tuple[int, Any, float, Any]]] = defaultdict(list)
     for place, (model, state) in enumerate(states):
-        if _is_vectorised(model.kind, state) and type(state.before) is Before and type(state.last_value) is float:
+        if is_vectorised(model.kind, state) and type(state.before) is Before and type(state.last_value) is float:
             groups[model].append((place, statistic_before(model, state), state.last_value, state.last_extra))
         else:
             scores[place] = {"tail": last_tail(model, state)}

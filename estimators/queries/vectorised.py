@@ -25,6 +25,11 @@ _YOUNG_WEIGHT = 2.0
 """Up to this a state may lack a posterior, which would leave all those beside it in an array without one."""
 
 
+def is_vectorised(kind: Kind[Any], state: AnyState) -> bool:
+    """Whether many such states can be worked on as one, with arrays for the statistic's fields."""
+    return kind.is_vectorised and not state.layout.size
+
+
 @np.errstate(all="ignore")
 def rows_of_each(
     states: Iterable[tuple[Model, AnyState]], level: float, most: int, *, large_matrices: bool = True
@@ -32,13 +37,14 @@ def rows_of_each(
     """What `flatten` makes of each state's summary."""
     members = list(states)
     together, tables = _rows_by_model(members, level), list[list[Row]]()
+    are_many = len(members) - len(together) > TOO_FEW_TO_VECTORISE
     stacks: defaultdict[type[Ordered], list[tuple[list[Row], int, list[float]]]] = defaultdict(list)
     for place, (model, state) in enumerate(members):
         tables.append(rows := together.get(place) or [])
         if rows:
             continue
         for name, estimate in _quantities(model.kind, state.statistic, model.kind.can_bound(state)).items():
-            if estimate.distribution and (parameters := _stackable(estimate)):
+            if are_many and estimate.distribution and (parameters := _stackable(estimate)):
                 stacks[type(estimate.distribution)].append((rows, len(rows), parameters))
                 rows.append((name, None, None, None, None))
             else:
@@ -56,7 +62,7 @@ def _rows_by_model(members: Sequence[tuple[Model, AnyState]], level: float) -> d
     """By position, the rows of the states whose kind can work on them together, where all their numbers are finite."""
     groups: defaultdict[Model, dict[int, Any]] = defaultdict(dict)
     for place, (model, state) in enumerate(members):
-        if model.kind.is_vectorised and not state.layout.size and state.weight > _YOUNG_WEIGHT:
+        if is_vectorised(model.kind, state) and state.weight > _YOUNG_WEIGHT:
             groups[model][place] = state.statistic
     found: dict[int, list[Row]] = {}
     for model, group in groups.items():
