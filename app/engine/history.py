@@ -22,7 +22,7 @@ from estimators.model import AnyState, Model
 from estimators.packing import Pages, pack, unpack
 from estimators.queries.flat import Row
 from estimators.queries.summary import DEFAULT_LEVEL
-from estimators.queries.vectorised import rows_of_each
+from estimators.queries.vectorised import is_vectorised, rows_of_each
 from estimators.state import Layout, State
 from estimators.statistics.moments import Moments
 
@@ -229,19 +229,21 @@ def _states_along(model: Model, state: AnyState, log: bytes) -> list[AnyState]:
     return states
 
 
-def _points_along(model: Model, noted: AnyState, log: bytes) -> Iterator[bytes]:
+def _points_along(model: Model, noted: AnyState, log: bytes) -> Iterator[bytes | AnyState]:
+    """States that are summarised together stay as they are, since that costs less than encoding them."""
+    stays = is_vectorised(model.kind, noted)
     for state in _states_along(model, noted, log):
         if _is_apart(state, noted.clock or 0.0, noted.n):
             noted = state
-            yield encode_point(model, state)
+            yield model.as_of(state, None) if stays else encode_point(model, state)
 
 
-def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int, bytes]:
+def with_logged_points(record: Record, points: Mapping[int, bytes]) -> dict[int, bytes | AnyState]:
     """The stored points that belong to the record, and below `EARLIER_LOG` those that come from logs."""
     trail, model = record.trail, record.model
     if trail is None or not record.metadata.history:
         return {}
-    logged = [points[number] for number in sorted(points, reverse=True) if number < EARLIER_LOG]
+    logged: list[bytes | AnyState] = [points[number] for number in sorted(points, reverse=True) if number < EARLIER_LOG]
     if EARLIER_LOG in points:
         earlier = decode_point(points[EARLIER_LOG])
         logged += _points_along(model, state_of(model, earlier), earlier.log)

@@ -168,6 +168,16 @@ def test_the_history_of_scraped_rows_is_dense_toward_now(service):
         assert point["value"] == pytest.approx(library.summary()["estimates"]["mean"]["value"])
 
 
+def test_a_polled_history_of_scraped_rows_follows_a_reset(service):
+    [name] = fleet(service, "mean", 1)
+    remote = Remote(service, name=name)
+    for value in (-1, -2):
+        for second in range(12):
+            scrape(service, [{"name": name, "value": value, "time": START + second}])
+            assert {point["value"] for point in remote.get("/history") if point["quantity"] == "mean"} == {value}
+        ok(service.http.post(f"{remote.url}/reset"))
+
+
 def test_many_event_ids_commit_whole(service):
     remote = Remote(service, "mean")
     for first, expected in ((0, (9000, 0)), (8000, (8000, 1000)), (0, (0, 9000))):
