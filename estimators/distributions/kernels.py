@@ -39,7 +39,8 @@ def log_densities_in_turn(points: Array, bandwidths: Array) -> Array:
         return log_sum(terms)
 
     log_volumes: Array = np.log(first + turns) + np.log(np.sqrt(np.pi) * widths).sum(axis=1)
-    return in_blocks(log_sums, turns, len(points)) - log_volumes
+    # A block holds two arrays at once.
+    return in_blocks(log_sums, turns, 2 * len(points)) - log_volumes
 
 
 def _closed_up(centres: Array, bandwidths: Numbers) -> Array:
