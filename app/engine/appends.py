@@ -137,7 +137,9 @@ class Appender:
         if given.id_entries is not None:
             is_kept = fits[given.id_entries]
             appends.ids, appends.id_suffix = list(compress(given.ids, is_kept.tolist())), given.id_suffix
-            appends.id_names = cursors.names[given.slots[given.id_entries[is_kept]]].tolist()
+            holders = given.slots[given.id_entries[is_kept]]
+            appends.id_names = cursors.names[holders].tolist()
+            appends.with_committed_ids = set(cursors.names[holders[cursors.have_ids[holders]]].tolist())
         if given.marks is not None:
             cursors.marks[given.slots[fits]] = given.marks[fits]
         slots, flight, started = given.slots[fits], next(self._flight_numbers), perf_counter()

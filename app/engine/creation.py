@@ -14,7 +14,7 @@ from app.errors import Unavailable
 from app.store.base import ABSENT, Operation, Store
 
 _NAMES_PER_TRIP = 500
-_TRIPS_IN_FLIGHT = 2
+_TRIPS_IN_FLIGHT = 1
 
 
 async def create_empty(store: Store, cursors: Cursors, blueprints: Mapping[str, Blueprint]) -> None:

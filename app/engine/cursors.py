@@ -55,6 +55,8 @@ class Cursors:
         """See `Ledger`."""
         self.marks = np.zeros(1, np.int64)
         """The first offset of its source that is not yet counted."""
+        self.have_ids = np.zeros(1, bool)
+        """See `Record.has_ids`."""
         self.counts = np.zeros(1, np.int64)
         """Each estimator's `n`."""
         self.rooms = np.zeros(1, np.int64)
@@ -84,7 +86,7 @@ class Cursors:
         self.row_bytes[slot] = rows.dtype.itemsize
         self.checkpoints[slot], self.incarnations[slot] = record.checkpoint, record.incarnation
         self.followed[slot], self.sources[slot] = ledger.followed, ledger.source
-        self.marks[slot] = ledger.sources.get(ledger.source)
+        self.marks[slot], self.have_ids[slot] = ledger.sources.get(ledger.source), record.has_ids
         self.counts[slot], self.lengths[slot], self.flights[slot] = state.n, 0, 0
         if record.checkpoint and record.model.headroom(state):
             self.rooms[slot] = min(_log_length(number), rows.longest_log)

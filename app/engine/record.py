@@ -73,6 +73,8 @@ class Record(Struct, gc=False):
     counted_at: float = 0.0
     """When a row was last counted or, before any, when the estimator was created or reset."""
     times: SeenTimes | None = None
+    has_ids: bool = False
+    """Whether a commit, as opposed to an append, may have stored ids for it."""
     revision: bytes = b""
     pages: Pages = {}
     footprint: int = 0
@@ -100,6 +102,7 @@ class Record(Struct, gc=False):
             self.ledger,
             self.counted_at,
             self.times,
+            self.has_ids,
         )
 
 
@@ -115,6 +118,7 @@ class Header(Struct, array_like=True, gc=False):
     ledger: msgspec.Raw
     counted_at: float = 0.0
     times: SeenTimes | None = None
+    has_ids: bool = True
 
 
 _decode_header = msgspec.msgpack.Decoder(Header).decode
@@ -178,6 +182,7 @@ def encode(record: Record) -> bytes:
         record.ledger,
         record.counted_at,
         record.times,
+        record.has_ids,
     )
     packed = pack(fields, record.pages)
     head = _PREFIX.pack(revision, FORMAT, 0.0, revision, len(packed)) + packed
@@ -240,7 +245,7 @@ def decode_checkpoint(name: str, head: bytes, known: Mapping[bytes, Page[Any]]) 
         raise unreadable(name, error) from None
     return Record(
         *(header.incarnation, model, header.metadata, header.updated_at, state, header.trail, ledger),
-        *(header.counted_at, header.times, head[:REVISION_BYTES], pages, _footprint(head, pages)),
+        *(header.counted_at, header.times, header.has_ids, head[:REVISION_BYTES], pages, _footprint(head, pages)),
         *(checkpoint_of(head), log_of(head)),
     )
 

@@ -111,6 +111,7 @@ class Transaction(Struct):
         tags, dropped_tags = changed_tags(base, record)
         if record is None:
             return Operation(self.name, expected, ABSENT, held, Attachments(dropped_tags=dropped_tags))
+        record.has_ids |= bool(self.ids)
         operation = Operation(self.name, expected, encode(record), held)
         expires = record.metadata.expire_after is not None or (base and base.metadata.expire_after is not None)
         has_pages, has_tags = record.pages or held, tags or dropped_tags

@@ -128,6 +128,8 @@ class Appends(Struct, gc=False):
     """Each id's name. No name has an id twice."""
     id_suffix: bytes = b""
     """If given, each id has 13 bytes, and is remembered a second time with this at its end."""
+    with_committed_ids: Collection[str] = ()
+    """Of those names, all that any operation has given ids since their last wipe."""
 
     @property
     def count(self) -> int:

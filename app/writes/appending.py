@@ -28,7 +28,7 @@ from estimators.model import Model
 
 _MOST_ROWS = SHORTEST_LOG // 3
 """For one estimator. More would fill its log so often that a checkpoint each time is quicker."""
-_ROWS_PER_STEP = 5000
+_ROWS_PER_STEP = 2500
 _NEARLY_FULL = 8
 """Logs with room for fewer rows join the checkpoint of one that is full, so that most scrapes need none."""
 _has_logged_fields = defaults_but_for(Rows([]), "value", "x", "trials", "exposure", "unit", "time")

@@ -251,7 +251,7 @@ def appends(heads, entry, ids=None, suffix=b""):
     """`ids` are by name."""
     expected = [head[:STAMP_BYTES].ljust(STAMP_BYTES) for head in heads.values()]
     pairs = [(name, id_) for name, some in (ids or {}).items() for id_ in some]
-    columns = [id_ for _, id_ in pairs], [name for name, _ in pairs], suffix
+    columns = [id_ for _, id_ in pairs], [name for name, _ in pairs], suffix, heads.keys()
     return Appends(os.urandom(STAMP_BYTES), list(heads), expected, [entry] * len(heads), (), *columns)
 
 

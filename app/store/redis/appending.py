@@ -32,23 +32,24 @@ def split_appends(layout: Keyspace, appends: Appends) -> list[tuple[int, Sequenc
             part = part_of.get(name, parts[-1][2])
             part.id_names.append(name)
             part.ids.append(id_)
-            part.id_suffix = appends.id_suffix
+            part.id_suffix, part.with_committed_ids = appends.id_suffix, appends.with_committed_ids
     return parts
 
 
 def append_call(layout: Keyspace, calls: Calls, appends: Appends, receipt: Receipt) -> Call:
     shard, plan = layout.keys[receipt.shard], calls.plan(receipt)
-    keys = [*shard.opening(receipt.suffix), *map(shard.ids_prefix.__add__, map(str.encode, appends.id_names))]
-    plan.entry_lengths, plan.id_lengths = (
-        _one_if_alike(list(map(len, each))) for each in (appends.entries, appends.ids)
-    )
+    keys, id_names = shard.opening(receipt.suffix), list(map(str.encode, appends.id_names))
+    if committed := appends.with_committed_ids:
+        plan.ids_to_check = [at for at, name in enumerate(appends.id_names, 1) if name in committed]
+        keys += [shard.ids_prefix + id_names[at - 1] for at in plan.ids_to_check]
+    members = list(map(b"\0".join, zip(id_names, appends.ids, strict=True)))
+    plan.entry_lengths, plan.id_lengths = _one_if_alike(list(map(len, appends.entries))), list(map(len, members))
     # By chance, so that it holds for each name whichever calls it comes in.
     plan.flushes = random() * _BYTES_PER_FLUSH < max(plan.entry_lengths, default=0)
     if plan.flushes:
         keys += map(shard.log_prefix.__add__, map(str.encode, appends.names))
-    columns = map(b"".join, (_one_if_alike(appends.expected), appends.entries, appends.ids))
-    values = [msgpack.encode(appends.names), plan.encoded(), appends.stamp, *columns]
-    values += (msgpack.encode(appends.id_names), appends.id_suffix)
+    columns = map(b"".join, (_one_if_alike(appends.expected), appends.entries, members))
+    values = [msgpack.encode(appends.names), plan.encoded(), appends.stamp, *columns, appends.id_suffix]
     for each in appends.shared:
         values += (each.key, msgpack.encode(each.names), each.expected, each.block)
     return Call(receipt.shard, [b"%d" % len(keys), *keys, *values], scripts.APPEND, True)

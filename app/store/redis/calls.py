@@ -96,6 +96,8 @@ class Plan(Struct):
     """How many estimators the call may create."""
     entry_lengths: list[int] = []
     id_lengths: list[int] = []
+    ids_to_check: list[int] = []
+    """The positions of those to look for in their names' own sets."""
     flushes: bool = False
 
     def encoded(self) -> bytes:

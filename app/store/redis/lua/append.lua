@@ -1,38 +1,37 @@
 -- Returns the positions that were not appended to. Those of the shared appends follow the names'.
--- KEYS: the opening's, for each id the set of its name, then the logs if the call flushes.
--- ARGV: the opening's, the new stamp, then the expected stamps, the entries and the ids, each as one string, then the
--- ids' names and suffix. The plan has the lengths of the entries and of the ids. Of those and the stamps there is one
--- where all are the same. Then come the key, names, expected stamp and block of each shared append.
+-- KEYS: the opening's, the sets of the names that have committed ids, then the logs if the call flushes.
+-- ARGV: the opening's, the new stamp, then the expected stamps, the entries and the members for the shard's set of ids,
+-- each as one string, then the ids' suffix. The plan has the lengths of the entries and of the members. Of the former and
+-- the stamps there is one where all are the same. Then come the key, names, expected stamp and block of each shared append.
 --
 -- A key and a command for each row would be most of the cost. So entries wait behind the stamp, and one HSET writes
 -- them all. Only now and then does a call flush them to the logs' own keys.
-local stamp, expected, entries, ids, packed_id_names, id_suffix = unpack(ARGV, 3, 8)
-local find, keys, id_names = string.find, KEYS, cmsgpack.unpack(packed_id_names)
-local IDS_KEY, LOG_KEY, FIRST_SHARED, flushes = 7, #KEYS - count, 9, plan.flushes
-local id_members, refused, id_score = {}, {}, #id_names > 0 and next_appended_score()
+local stamp, expected, entries, ids, id_suffix = unpack(ARGV, 3, 7)
+local find, keys = string.find, KEYS
+local IDS_KEY, LOG_KEY, FIRST_SHARED, flushes = 7, #KEYS - count, 8, plan.flushes
+local id_members, refused, id_score = {}, {}, ids ~= '' and next_appended_score()
+
+local function name_and_id(member) return string.match(member, '^(%Z*)%z(.*)$') end
 
 -- Adds all the ids at once, since they are nearly always new, and refuses the names that held any. One that has expired
 -- or is hidden counts as held here. An ordinary commit then sorts that out.
 local function claim_ids()
-  local lengths, start, sub, span = plan.id_lengths, 0, sub, {1, #id_names}
-  for i = 1, #id_names do
-    local stop = start + (lengths[i] or lengths[1])
-    id_members[i], start = id_names[i] .. '\0' .. sub(ids, start + 1, stop), stop
+  local start, sub = 0, sub
+  for i, length in ipairs(plan.id_lengths) do id_members[i], start = sub(ids, start + 1, start + length), start + length end
+  local any_held = add_ids(appended_ids_key, '', as_score(id_score), id_members, {1, #id_members}, true) < #id_members
+  for _, member in ipairs(any_held and id_members or {}) do
+    if score_of(member) ~= id_score then refused[name_and_id(member)] = true end
   end
-  local any_appended = add_ids(appended_ids_key, '', as_score(id_score), id_members, span, true) < #id_names
-  in_chunks(span, function(first, last)
-    local any_committed = call('EXISTS', unpack(keys, IDS_KEY + first, IDS_KEY + last)) > 0
-    for i = first, (any_appended or any_committed) and last or 0 do
-      local committed = any_committed and call('ZSCORE', keys[IDS_KEY + i], sub(id_members[i], #id_names[i] + 2))
-      if committed or any_appended and score_of(id_members[i]) ~= id_score then refused[id_names[i]] = true end
-    end
-  end)
+  for at, i in ipairs(plan.ids_to_check) do
+    local name, id = name_and_id(id_members[i])
+    if call('ZSCORE', keys[IDS_KEY + at], id) then refused[name] = true end
+  end
   if id_suffix ~= '' then call('ZADD', appended_ids_key, as_score(id_score), suffix_member(id_suffix, id_score)) end
 end
 
 local function give_back_ids_of_the_refused()
-  for i, member in ipairs(next(refused) and id_members or {}) do
-    if refused[id_names[i]] and score_of(member) == id_score then call('ZREM', appended_ids_key, member) end
+  for _, member in ipairs(next(refused) and id_members or {}) do
+    if refused[name_and_id(member)] and score_of(member) == id_score then call('ZREM', appended_ids_key, member) end
   end
 end
 

@@ -1,7 +1,4 @@
-local function is_new_estimator(i)
-  return ARGV[EXPECTED + i] == '' and sub(names[i], 1, #plan.internal_prefix) ~= plan.internal_prefix
-end
-
+local created = {}
 local room = plan.room > 0 and math.min(plan.room, plan.max_estimators - redis.call('ZCARD', names_key)) or 0
 
 local function failure_of(i, extra)
@@ -16,15 +13,15 @@ local function failure_of(i, extra)
     if not has_room_for_ids(extra) then return {i, 'too many ids'} end
   end
   if extra.staged and not are_all_staged(extra) then return {i, 'wait'} end
-  if ARGV[NEW_HEAD + i] ~= '' and is_new_estimator(i) then
-    if room <= 0 then return {i, 'full'} end
-    room = room - 1
+  if ARGV[EXPECTED + i] == '' and ARGV[NEW_HEAD + i] ~= '' and sub(names[i], 1, 1) ~= plan.internal_prefix then
+    if #created >= room then return {i, 'full'} end
+    created[#created + 1] = names[i]
   end
 end
 
 local function commit()
   local failures, heads, new_stamps, logs, none = {}, {}, {}, {}, {}
-  local leaving, replaced, created = {}, {}, {}
+  local leaving, replaced, written, size = {}, {}, 0, 0
   for i = 1, count do
     local extra, name, head = extras[i] or none, names[i], ARGV[NEW_HEAD + i]
     local failure = failure_of(i, extra)
@@ -36,16 +33,16 @@ local function commit()
     else
       if extra.points_key then attach(i, extra) end
       if any_leases then redis.call('HDEL', leases_key, name) end
-      logs[#logs + 1], leaving[i], replaced[name] = KEYS[LOG_KEY + i], members[i], true
+      written = written + 1
+      logs[written] = KEYS[LOG_KEY + i]
+      if members[i] then leaving[i], replaced[name] = members[i], true end
       if head == '' then
         redis.call('UNLINK', KEYS[HEAD_KEY + i])
         redis.call('HDEL', stamps_key, name)
         redis.call('ZREM', names_key, name)
       else
-        local at = #heads
-        heads[at + 1], heads[at + 2] = KEYS[HEAD_KEY + i], head
-        new_stamps[at + 1], new_stamps[at + 2] = name, sub(head, 1, STAMP_BYTES)
-        if is_new_estimator(i) then created[#created + 1] = name end
+        heads[size + 1], heads[size + 2] = KEYS[HEAD_KEY + i], head
+        new_stamps[size + 1], new_stamps[size + 2], size = name, sub(head, 1, STAMP_BYTES), size + 2
       end
     end
   end

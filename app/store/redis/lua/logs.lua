@@ -1,5 +1,6 @@
 -- KEYS: after those of stamps.lua, the logs. ARGV[2]: for each name, how many bytes of its log to leave out.
 local starts, logs = cmsgpack.unpack(ARGV[2]), call('MGET', unpack(KEYS, 3))
+local stamps, members = read_stamps(names)
 for i = 1, #names do
   local member, start = members[i], starts[i]
   local own = stamps[i] and (logs[i] or '') .. (member and member.waiting or sub(stamps[i], STAMP_BYTES + 1)) or ''

@@ -2,6 +2,7 @@
 -- KEYS: ten of the shard, the heads, the logs, the parts, then those that extras point to.
 -- ARGV: the opening's, the expected revisions, the new heads if any, then the spans that extras point to.
 local names_key, expiry_key, tags_key = unpack(KEYS, 8, 10)
+local KEYS, ARGV = KEYS, ARGV
 local HEAD_KEY, LOG_KEY, PARTS_KEY, EXPECTED, NEW_HEAD = 10, 10 + count, 10 + 2 * count, 2, 2 + count
 
 local extras = {}
@@ -9,11 +10,14 @@ for _, extra in ipairs(plan.extras) do extras[extra.index] = extra end
 
 -- A head of format 1 has no stamp. Nor may a stamp vouch for a head that a throwaway Redis has evicted.
 local function unstamped_heads()
-  local keys, positions, heads = {}, {}, {}
+  local keys, positions, heads, size = {}, {}, {}, 0
   for i = 1, count do
-    if ARGV[EXPECTED + i] == '' or not stamps[i] then keys[#keys + 1], positions[#keys + 1] = KEYS[HEAD_KEY + i], i end
+    if ARGV[EXPECTED + i] == '' or not stamps[i] then
+      size = size + 1
+      keys[size], positions[size] = KEYS[HEAD_KEY + i], i
+    end
   end
-  for at, head in ipairs(#keys > 0 and call('MGET', unpack(keys)) or {}) do heads[positions[at]] = head or '' end
+  for at, head in ipairs(size > 0 and call('MGET', unpack(keys)) or {}) do heads[positions[at]] = head or '' end
   return heads
 end
 

@@ -78,4 +78,3 @@ local function for_reply(stamp, member)
 end
 
 local names = cmsgpack.unpack(ARGV[1])
-local stamps, members = read_stamps(names)
