@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from hashlib import blake2b
-from itertools import chain, compress, count
+from itertools import chain, compress, count, filterfalse
 from time import perf_counter, time
 from typing import Any, NamedTuple, TypeAlias
 
@@ -211,8 +211,9 @@ class Appender:
 
         Returns the names that do not exist, and those whose states have pages and so must first be read.
         """
-        cursors, unknown, absent, paged = self.cursors, [], [], []
-        for at, name in enumerate(names, 1):
+        cursors, unknown, paged = self.cursors, [], []
+        absent = set() if afresh else await self._store.absent(names)
+        for at, name in enumerate(filterfalse(absent.__contains__, names), 1):
             if at % _DECODED_PER_STEP == 0:
                 await asyncio.sleep(0)
             if afresh or name not in cursors.slots:
@@ -224,9 +225,7 @@ class Appender:
             some = unknown[start : start + _DECODED_PER_STEP]
             for name, head in zip(some, await self._store.heads(some), strict=True):
                 slot = cursors.slots.get(name, NONE)
-                if not head:
-                    absent.append(name)
-                elif not (
+                if head and not (
                     self._cache.is_changing(name) or (slot and (cursors.flights[slot] or cursors.follow(slot, head)))
                 ):
                     try:
@@ -235,4 +234,4 @@ class Appender:
                         paged.append(name)
                     except ServiceError:
                         pass  # An ordinary commit explains why it cannot be read.
-        return absent, paged
+        return list(filter(absent.__contains__, names)), paged

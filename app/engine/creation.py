@@ -13,8 +13,8 @@ from app.engine.transaction import Transaction
 from app.errors import Unavailable
 from app.store.base import ABSENT, Operation, Store
 
-_NAMES_PER_TRIP = 500
-_TRIPS_IN_FLIGHT = 1
+_NAMES_PER_TRIP = 320
+_TRIPS_IN_FLIGHT = 2
 
 
 async def create_empty(store: Store, cursors: Cursors, blueprints: Mapping[str, Blueprint]) -> None:

@@ -219,6 +219,10 @@ class Store(ABC):
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         """The revisions of `heads`, at far less cost."""
 
+    async def absent(self, names: Sequence[str]) -> set[str]:
+        """Those of some estimators' names that hold nothing."""
+        return {name for name, revision in zip(names, await self.revisions(names), strict=True) if not revision}
+
     @abstractmethod
     async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
         """What has been appended to each head since it was last written whole, from any start on."""

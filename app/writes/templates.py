@@ -1,7 +1,7 @@
 """Templates: definitions for the estimators that first observations create."""
 
-from collections.abc import Sequence
-from itertools import filterfalse
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ class Templates(Registry):
         self._threads = engine.threads
         self._described: Entries | None = None
         self._by_priority: list[Template] = []
+        self._first_match: Callable[[str], Any] = re.compile("").match
 
     async def put(
         self, name: str, template: Template, precondition: Precondition = UNCONDITIONAL
@@ -42,14 +43,10 @@ class Templates(Registry):
             templates = [validate(Template, each) for each in described.values()]
             self._described = described
             self._by_priority = sorted(templates, key=lambda template: -template.pattern.literal_length)
-        by_priority = self._by_priority
+            self._first_match = re.compile("|".join(f"(?:{each.pattern.regex})()" for each in self._by_priority)).match
+        by_priority, first_match = self._by_priority, self._first_match
 
         def match() -> dict[str, Template]:
-            found: dict[str, Template] = {}
-            for template in by_priority:
-                found |= dict.fromkeys(
-                    filter(template.pattern.matches, filterfalse(found.__contains__, names)), template
-                )
-            return found
+            return {found.string: by_priority[found.lastindex - 1] for found in filter(None, map(first_match, names))}
 
-        return await self._threads.run(len(names) * (1 + 0.2 * len(by_priority)), match)
+        return await self._threads.run(len(names) * (0.4 + 0.02 * len(by_priority)), match) if by_priority else {}

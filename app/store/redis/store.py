@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections.abc import Hashable, Sequence
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from msgspec import msgpack
@@ -11,7 +13,6 @@ from redis.exceptions import NoPermissionError
 from app.errors import CannotStart, ServiceError, Unavailable, UnknownFormat
 from app.log import log
 from app.store.base import (
-    ABSENT,
     REJECTS_KEPT,
     REVISION_BYTES,
     Appends,
@@ -148,7 +149,7 @@ class RedisStore(Store):
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
         stamps, stored = Stamps(), await self._of_each(scripts.HEADS, names, ("head_prefix", "log_prefix"))
-        return [joined(each[0], stamps.read(each[1]), each[2]) if each else ABSENT for each in stored]
+        return [joined(head, stamps.read(stamp), log) for head, stamp, log in stored]
 
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         stamps = await self._of_each(scripts.REVISIONS, names)
@@ -157,6 +158,14 @@ class RedisStore(Store):
             for at, head in zip(unstamped, await self.heads([names[at] for at in unstamped]), strict=True):
                 stamps[at] = head
         return [stamp[:REVISION_BYTES] for stamp in stamps]
+
+    async def absent(self, names: Sequence[str]) -> set[str]:
+        groups = [(shard, [names[at] for at in some]) for shard, some in self._layout.by_shard(names, _HEADS_PER_CALL)]
+        calls = [
+            Call(shard, [b"ZMSCORE", self._layout.keys[shard].names, *map(str.encode, some)]) for shard, some in groups
+        ]
+        found = zip(groups, await self._fetch(*calls), strict=True)
+        return {name for (_, some), scores in found for name in compress(some, map(not_, scores))}
 
     async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
         return await self._of_each(scripts.LOGS, names, ("log_prefix",), starts or [0] * len(names))

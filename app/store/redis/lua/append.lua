@@ -51,7 +51,7 @@ local function append_to_each()
     local wanted = one_expected or sub(expected, (i - 1) * STAMP_BYTES + 1, i * STAMP_BYTES)
     if held and find(held, wanted, 1, true) == 1 and not (refused[name] or any_leases and must_wait(name)) then
       local waiting, entry, new = sub(held, STAMP_BYTES + 1), sub(entries, entry_start + 1, entry_end), stamp
-      if flushes then call('APPEND', keys[LOG_KEY + i], waiting .. entry) else new = stamp .. waiting .. entry end
+      if flushes and waiting ~= '' then call('APPEND', keys[LOG_KEY + i], waiting .. entry) else new = stamp .. waiting .. entry end
       new_stamps[size + 1], new_stamps[size + 2], size = name, new, size + 2
       -- In parts, since Lua unpacks fewer than 8,000 values.
       if size == 1000 then
