@@ -41,6 +41,7 @@ def _expensive(service, rng):
         ],
         "100,000 rows, scored": [request(f"{observe}?score=true", {"values": values})],
         "Scrapes of 5,000 estimators": [request("/v1/observations", scrape)],
+        "Scrapes with keys": [request("/v1/observations", scrape, {"Idempotency-Key": UNIQUE})],
         "100,000 rows over 10,000 estimators": [fanned(many, rng, 100_000)],
         "Refitting a mixture": [request(f"{mixture}/observations", {"values": points}), request(mixture)],
         "Summaries of 100,000 labels": [request(f"{words}/observations", {"value": "word 1"}), request(words)],
@@ -53,6 +54,9 @@ def _expensive(service, rng):
         "10,000 predictions a call": [request(f"{many[0]}/predict", [{"value": index} for index in range(10_000)])],
         "5,000 rows with event ids": with_ids(5000),
         "100,000 rows with event ids": with_ids(100_000),
+        "Scrapes that create 5,000 estimators": [
+            request("/v1/observations", [row | {"name": f"cheap.{row['name']}.{UNIQUE}"} for row in scrape])
+        ],
     }
 
 
