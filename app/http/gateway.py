@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -28,8 +27,6 @@ from app.protocols.receiver import Receiver
 from app.protocols.statsd_listener import listening
 from app.service import Service
 from app.settings import MEGABYTE
-
-_HUNG_UP = "the sender hung up"
 
 
 class Gateway:
@@ -74,15 +71,15 @@ class Gateway:
             return await self._api(scope, receive, send)
         started = perf_counter()
         method, path, query, headers = scope["method"], scope["path"], scope["query_string"], dict(scope["headers"])
-        service, route, name, reply = self.service, None, None, None
+        service, route, name, reply, asks = self.service, None, None, None, False
         try:
             access.caller.set(self._guards.check(scope, headers))
             route, name = hot.route_of(method, path)
             is_question.set(asks := needs(method, path)[0] == "read")
             bodies = self._questions if asks else self._writes
             if asks and (task := asyncio.current_task()):
-                # The connection calls this. A write goes on, since its sender need not wait for the reply.
-                scope["on_hang_up"] = partial(task.cancel, _HUNG_UP)
+                # The connection takes this and calls it. A write goes on, since its sender need not wait for the reply.
+                scope["on_hang_up"] = task.cancel
             if service.not_open and path.startswith("/v1") and path != "/v1/kinds":
                 raise Unavailable(service.not_open)
             if route is hot.SUMMARY:
@@ -100,8 +97,9 @@ class Gateway:
                     reply = await self._serve(route, name, scope, headers, body, receive, send)
         except ClientDisconnect:
             return None
-        except asyncio.CancelledError as cancelled:
-            if cancelled.args != (_HUNG_UP,):
+        except asyncio.CancelledError:
+            # The error's message cannot tell a hang-up, since a stream's own cancellation may replace it.
+            if not asks or "on_hang_up" in scope:
                 raise
             if "status" not in scope:
                 return None

@@ -330,6 +330,8 @@ async def test_appends_alone_free_expired_ids(another):
         assert await hasty.append(sent) == {}
         head = sent.stamp
     assert 0 < len(await held_ids(patient, "a", ids)) <= 70
+    # Redis counts an id's life in whole milliseconds.
+    await asyncio.sleep(0.002)
     assert await held_ids(hasty, "a", ids) == []
 
 

@@ -41,8 +41,8 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         stalls.forget(self.transport)
-        if self.cycle is not None and (on_hang_up := self.cycle.scope.get("on_hang_up")):
-            on_hang_up()  # type: ignore[operator]
+        if self.cycle is not None and (on_hang_up := self.cycle.scope.pop("on_hang_up", None)):  # type: ignore[typeddict-item]
+            on_hang_up()
         super().connection_lost(exc)
 
     def pause_writing(self) -> None:

@@ -92,7 +92,7 @@ class Router:
         try:
             replies, closing = await _send(node, calls, wait, seconds)
         except Fault as fault:
-            return await self._after_fault(address, calls, fault)
+            return await self._after_fault(address, calls, fault, was_hurried=seconds < self._timeout / 3)
         any_ran = not all(isinstance(reply, ResponseError) for reply in replies)
         objection = await wait.objection(closing) if closing and any_ran else None
         again = []
@@ -112,10 +112,11 @@ class Router:
             await self._topology.refresh()
         return again
 
-    async def _after_fault(self, address: Address, calls: list[Call], fault: Fault) -> list[Call]:
+    async def _after_fault(self, address: Address, calls: list[Call], fault: Fault, *, was_hurried: bool) -> list[Call]:
         error, refused = Unavailable(str(fault)), isinstance(fault, Refused)
         for call in calls:
-            call.error, call.asked_of = error, None
+            # Silence for the last moments before the deadline says less than the error before it.
+            call.error, call.asked_of = (was_hurried and call.error) or error, None
             call.in_doubt |= call.changes_data and not refused
         await self._topology.refresh()
         # Only an outcome still to be learnt is worth waiting for a server that is plainly down.
