@@ -32,6 +32,7 @@ BULK_LANES = 2
 ENTRIES_PER_BULK_TRIP = 256
 _SECONDS_PER_STEP = 0.004
 """Spent on a trip's entries, before the event loop gets a turn."""
+_SECONDS_PER_BULK_STEP = 0.001
 _LEASE_POLL_SECONDS = 0.003
 _SILENT_SECONDS = 0.5
 
@@ -42,6 +43,7 @@ class _Lane:
     def __init__(self, node: Hashable, is_bulk: bool) -> None:
         self.node, self.is_bulk = node, is_bulk
         self.most_entries = ENTRIES_PER_BULK_TRIP if is_bulk else _ENTRIES_PER_TRIP
+        self.seconds_per_step = _SECONDS_PER_BULK_STEP if is_bulk else _SECONDS_PER_STEP
         self.queue: deque[Entry] = deque()
         self.driver: asyncio.Task[None] | None = None
 
@@ -94,14 +96,14 @@ class Commits:
     async def _trip(self, lane: _Lane) -> None:
         key, queue = lane.node, lane.queue
         aboard: _Aboard = []
-        deadline = perf_counter() + _SECONDS_PER_STEP
+        deadline = perf_counter() + lane.seconds_per_step
         while queue and len(aboard) < lane.most_entries:
             if perf_counter() > deadline:
                 if not lane.is_bulk:
                     break
                 # Each trip costs the store a flush to disk, so in bulk it pays to fill one.
-                await asyncio.sleep(0)
-                deadline = perf_counter() + _SECONDS_PER_STEP
+                await self._threads.take_turn()
+                deadline = perf_counter() + lane.seconds_per_step
             entry = queue.popleft()
             if prepared := self._prepare(entry):
                 readers: Sequence[Waiter] = ()
@@ -143,12 +145,12 @@ class Commits:
         self._hand_over()
 
     async def _land(self, aboard: _Aboard, outcomes: Sequence[Outcome | Exception]) -> None:
-        answered, now, deadline = len(self._answers), time(), perf_counter() + _SECONDS_PER_STEP
+        answered, now, deadline = len(self._answers), time(), perf_counter() + _SECONDS_PER_BULK_STEP
         for (entry, prepared, readers), outcome in zip(aboard, outcomes, strict=True):
             # Decoding what the store sent back is the one step here that can be long.
             if outcome is not None and perf_counter() > deadline:
                 await asyncio.sleep(0)
-                deadline = perf_counter() + _SECONDS_PER_STEP
+                deadline = perf_counter() + _SECONDS_PER_BULK_STEP
             self._settle(entry, prepared, readers, outcome, now)
             self._cache.used(entry)
             entry.is_queued = entry.is_committing = False

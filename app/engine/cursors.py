@@ -43,7 +43,6 @@ class Cursors:
     def __init__(self, max_bytes: float) -> None:
         self.slots: dict[str, int] = {}
         self._most = max(int(max_bytes / FOOTPRINT), 1)
-        self._free: list[int] = []
         self._numbering = count()
         self.names, self.formats = np.empty(1, object), np.empty(1, object)
         self.stamps, self.checkpoints, self.incarnations = (
@@ -69,6 +68,11 @@ class Cursors:
         self.flights = np.zeros(1, np.int64)
         """The number of the append that is on its way, or 0."""
         self.newest, self.expiries = np.zeros(1), np.zeros(1)
+        # Lengths differ, so that columns fill up one at a time. Doubling them all would hold up the event loop.
+        columns = self._columns()
+        for length, (key, column) in enumerate(columns.items(), len(columns)):
+            setattr(self, key, column.repeat(length))
+        self._free = list(range(len(columns) - 1, NONE, -1))
 
     def find(self, names: Sequence[str]) -> Indices:
         return np.fromiter(map(self.slots.get, names, repeat(NONE)), np.intp, len(names))
@@ -180,8 +184,7 @@ class Cursors:
             for name in list(islice(self.slots, min(self._most // 10 + 1, 5000))):
                 self.drop(name)
         if not self._free:
-            size = len(self.stamps)
-            for key, column in self._columns().items():
-                setattr(self, key, np.concatenate([column, column[[NONE]].repeat(size)]))
-            self._free = list(range(2 * size - 1, size - 1, -1))
+            (key, shortest), (_, following), *_ = sorted(self._columns().items(), key=lambda each: len(each[1]))
+            setattr(self, key, np.append(shortest, np.broadcast_to(shortest[[NONE]], len(shortest))))
+            self._free = list(range(len(following) - 1, len(shortest) - 1, -1))
         return self._free.pop()
