@@ -270,7 +270,7 @@ def cuts(record: Record, rows: int, seconds: float, allowance: int) -> int:
         by_share = min(128 * rows // (n + rows), int(seconds / _SECONDS_APART))
         wanted = max(wanted, by_share, min(rows // 64, int(seconds // 60), 16))
     history = record.metadata.history
-    return max(min(wanted, rows, allowance, history // 2, stored_budget(history)), 1)
+    return 1 if wanted == 1 else max(min(wanted, rows, allowance, history // 2, stored_budget(history)), 1)
 
 
 def is_affordable(model: Model, state: AnyState, previous_n: int) -> bool:

@@ -9,6 +9,7 @@ from app.ingest.binding import bind
 from app.ingest.encoding import decode
 from app.ingest.float_streams import known_floats, remember_floats
 from app.ingest.formats import Format, format_of_magic, format_of_type
+from app.ingest.json.floats import listed_floats
 from app.ingest.json.shapes import shape_of, shape_of_lines, shape_of_several, table_of
 from app.ingest.json.text import Malformed, parse_json
 from app.ingest.json.uniform import uniform_table
@@ -19,6 +20,8 @@ from app.ingest.shortcut import read_plain
 from app.ingest.table import Table
 from app.pacing import then_rest
 from estimators.inputs.rows import Rows
+
+_BARE_FLOATS = {"json": listed_floats, "arrow": known_floats}
 
 
 def read_body(
@@ -44,13 +47,14 @@ def read_body(
         raise BadInput('the body is empty: send rows, such as {"value": 1}')
     if name is not None and options.name is not None:
         raise BadInput("name= builds names for POST /v1/observations: leave it out where the URL names the estimator")
-    if form == "arrow" and name is not None and not (options.given or preview):
-        if (floats := known_floats(body)) is not None:
+    if form in _BARE_FLOATS and name is not None and not (options.given or preview):
+        if (floats := _BARE_FLOATS[form](body)) is not None:
             return Body(Batch(Rows(floats)), name, len(floats))
-        table = _read_table(body, form, options, max_bytes)
-        if list(table.present()) == ["value"]:
-            remember_floats(body, table.find("value"))
-        return bind(table, options, name, now, use_offsets)
+        if form == "arrow":
+            table = _read_table(body, form, options, max_bytes)
+            if list(table.present()) == ["value"]:
+                remember_floats(body, table.find("value"))
+            return bind(table, options, name, now, use_offsets)
     if options.encoding is not None and form in ("json", "ndjson"):
         body = decode(body, options.encoding).encode()
     if form in ("json", "ndjson") and options.rows is None and not preview and (uniform := uniform_table(body)):
@@ -65,7 +69,7 @@ def read_body(
         except Malformed as error:
             table = table_of(shape_of_several(body, options, error))
         else:
-            if not preview and (plain := read_plain(document, body, options, name, now)) is not None:
+            if not preview and (plain := read_plain(document, options, name, now)) is not None:
                 return plain
             table = table_of(shape_of(document, options))
     if not preview:

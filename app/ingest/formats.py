@@ -32,14 +32,13 @@ _MAGIC: dict[bytes, Format] = {
     ARROW_FILE_MAGIC: "arrow",
     b"\xff\xff\xff\xff": "arrow",
 }
-_ANY_MAGIC = tuple(_MAGIC)
+_MAGIC_BY_START = {magic[:4]: (magic, form) for magic, form in _MAGIC.items()}
 _LZ4, _ZSTANDARD = b"\x04\x22\x4d\x18", b"\x28\xb5\x2f\xfd"
 
 
 def format_of_magic(head: bytes) -> Format | None:
-    if not head.startswith(_ANY_MAGIC):
-        return None
-    return next(form for magic, form in _MAGIC.items() if head.startswith(magic))
+    magic, form = _MAGIC_BY_START.get(head[:4], (b"", None))
+    return form if head.startswith(magic) else None
 
 
 @lru_cache(maxsize=64)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from app.errors import BadInput
 from app.ingest.batch import Batch, Body
 from app.ingest.identities import read_event_id
@@ -13,28 +11,14 @@ from app.ingest.naming import as_name_part, build_name
 from app.ingest.options import ReadOptions
 from app.ingest.time_format import is_self_evident, states_format
 from app.ingest.times import read_time
-from estimators.inputs.fields import Number
-from estimators.inputs.rows import Column, Rows
+from estimators.inputs.rows import Rows
 
 # Any other option or field, also one that is added later, takes the general path.
 _FIELDS_READ = {"value", "x", "trials", "exposure", "unit", "weight", "replaces", "time", "event_id"}
 _OPTIONS_READ = _FIELDS_READ - {"x"} | {"name", "timezone", "time_unit", "date_order"}
-_NUMBERS = Number(booleans=True)
-_WORTH_AN_ARRAY = 50
-_IN_TRUE, _IN_FALSE = b"rf"
-"""A body of numbers has neither letter, and one byte is far quicker to look for than a word."""
 
 
-def _compact(values: list[Any], text: bytes) -> Column:
-    """The values as an array, if that loses nothing. It is quickest to make while they are in the cache."""
-    if len(values) < _WORTH_AN_ARRAY or _IN_TRUE in text or _IN_FALSE in text:
-        return values
-    numbers = _NUMBERS.read_cells(values)
-    # A long numeral may be a label, which a float would round.
-    return numbers if numbers is not None and np.vdot(numbers, numbers) < (2.0**53) ** 2 else values
-
-
-def read_plain(document: Any, text: bytes, options: ReadOptions, name: str | None, now: float) -> Body | None:
+def read_plain(document: Any, options: ReadOptions, name: str | None, now: float) -> Body | None:
     """Reads a parsed body as `bind` would, if it has one of the two simple forms and no fault. Otherwise None."""
     if type(document) is not dict or len(document) > MAX_IGNORED_LISTED or not options.given <= _OPTIONS_READ:
         return None
@@ -42,7 +26,7 @@ def read_plain(document: Any, text: bytes, options: ReadOptions, name: str | Non
         return _read_row(document, options, name, now)
     values = document["values"]
     if name is not None and not options.given and len(document) == 1 and type(values) is list:
-        return Body(Batch(Rows(_compact(values, text))), name, len(values)) if len(values) <= MAX_ROWS else None
+        return Body(Batch(Rows(values)), name, len(values)) if len(values) <= MAX_ROWS else None
     return None
 
 
