@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tracemalloc
 
+import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
@@ -275,3 +276,25 @@ def test_uniform_rows_are_read_in_parts_as_they_would_be_whole(monkeypatch, form
 def test_json_that_would_fill_memory_is_refused_unparsed(item, count):
     with pytest.raises(TooLarge, match="once parsed"):
         read(b"[%b]" % b",".join([item] * count))
+
+
+@pytest.mark.parametrize("count", [100, 40_000])
+def test_a_list_of_numbers_is_read_to_the_last_bit(count):
+    rng = np.random.default_rng(count)
+    numbers = [*(rng.normal(size=count) * 10.0 ** rng.integers(-320, 12, count)).tolist(), 7, -0.0, 5e-324]
+    for text in (json.dumps({"values": numbers}), json.dumps({"values": numbers}, indent=1) + "\r\n"):
+        assert read(text).batch.rows.value.tobytes() == np.array(numbers).tobytes()
+
+
+@pytest.mark.parametrize("count", [100, 70_000])
+@pytest.mark.parametrize("odd", [None, True, "2", [1, 2], [], {"a": 1}, 2**53 + 1, -(2**63), 10**30])
+def test_an_odd_cell_in_a_list_of_numbers_stays_as_it_was_sent(count, odd):
+    found = values(read({"values": [1.5] * count + [odd, 1.5]}))
+    assert (len(found), found[-2], type(found[-2])) == (count + 2, odd, type(odd))
+
+
+@pytest.mark.parametrize("ending", [",]}", ",,1]}", "]", "]}}", ",01]}", "]\f}", '],"a":1]}', " 1]}"])
+def test_a_list_of_numbers_must_be_well_formed_wherever_it_is_cut(ending):
+    for count in (200, *range(2**16 - 1, 2**16 + 3)):
+        with pytest.raises(BadInput, match="malformed"):
+            read('{"values":[' + ",".join(["1.5"] * count) + ending)
