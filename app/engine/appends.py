@@ -82,10 +82,19 @@ class Appender:
         """
         slot = self.cursors.slots.get(name, NONE)
         if not slot and (record := self._cache.idle_record(name)):
-            is_in_demand = record.rendered or now - record.updated_at < _BUSY_SECONDS
+            is_in_demand = self._cache.entries[name].is_read or now - record.updated_at < _BUSY_SECONDS
             if record.footprint > _SMALL_RECORD or not is_in_demand:
                 slot = self.cursors.add(name, record)
         return slot if slot and self.cursors.rooms[slot] > 0 else NONE
+
+    def being_read(self, names: Sequence[str]) -> set[str]:
+        """Of a request to only a few estimators, those with small states that ordinary commits would serve better."""
+        entries = map(self._cache.entries.get, names) if len(names) < _FEWEST_SCRAPED else ()
+        return {
+            each.name
+            for each in entries
+            if each and each.is_read and each.footprint <= _SMALL_RECORD and each.name not in self.cursors.slots
+        }
 
     def submit(self, name: str, slot: int, entry: Entry, job: Change, waiter: Waiter) -> bool:
         """Queues one request's entry, unless the name has one. The waiter gets the new `n`, or the job's result."""

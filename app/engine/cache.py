@@ -52,6 +52,7 @@ class Entry:
         "is_away",
         "is_committing",
         "is_queued",
+        "is_read",
         "jobs",
         "known_ids",
         "name",
@@ -74,6 +75,8 @@ class Entry:
         """Its jobs are in a thread, or waiting for a lease to end. Reads go on meanwhile."""
         self.is_committing = False
         """Its jobs are on their way to the store and back."""
+        self.is_read = False
+        """Since its last ordinary commit."""
         self.bulk_lane = 0
         self.footprint = 0
 

@@ -219,6 +219,7 @@ class Commits:
         if outcome is None and prepared.results is not None:
             entry.record = prepared.record
             if prepared.jobs:
+                entry.is_read = False
                 self._deliver(entry, prepared.jobs, prepared.results)
                 if entry.known_ids:
                     entry.known_ids = {}
@@ -231,7 +232,7 @@ class Commits:
         else:
             self._learn(entry, prepared, outcome)
         if readers:
-            record = entry.record
+            record, entry.is_read = entry.record, entry.record is not None
             self._answer(readers, not_found(entry.name) if record is None or has_expired(record, now) else record)
 
     def _deliver(self, entry: Entry, jobs: list[Job], results: list[Any]) -> None:

@@ -179,7 +179,7 @@ def try_value(engine: Engine, name: str, value: Any, options: WriteOptions, job:
     return bool(entry) and appender.submit(name, slot, (entry, 1, earliest, now, ids), job, waiter)
 
 
-def _groups(batch: Batch, names: list[str], options: WriteOptions) -> list[_Group]:
+def _groups(batch: Batch, names: list[str], options: WriteOptions, left_out: set[str]) -> list[_Group]:
     """The estimators that have few rows, in steps."""
     whole = _Group(names, batch, np.ones(len(names), np.intp))
     if len(set(names)) < len(names):
@@ -190,6 +190,8 @@ def _groups(batch: Batch, names: list[str], options: WriteOptions) -> list[_Grou
         whole = _Group(distinct, batch[np.argsort(codes, kind="stable")], sizes).only(sizes <= _MOST_ROWS)
     if options.scope is not None:
         whole = whole.only(np.array([bool(options.scope.matches(name)) for name in whole.names]))
+    if left_out:
+        whole = whole.only(np.array([name not in left_out for name in whole.names], bool))
     ends = np.append(0, whole.sizes.cumsum())
     cuts = np.searchsorted(ends, np.linspace(0, ends[-1], -(-ends[-1] // _ROWS_PER_STEP) + 1)).tolist()
     return [_Group(whole.names[a:b], whole.batch[ends[a] : ends[b]], whole.sizes[a:b]) for a, b in pairwise(cuts)]
@@ -207,7 +209,9 @@ async def scrape(
     scraped = Scraped()
     if names and _can_append(batch, options):
         engine.admit()
-        groups = await engine.threads.run(len(names) / 10, lambda: _groups(batch, names, options))
+        if len(being_read := engine.appender.being_read(names)) == len(names):
+            return scraped
+        groups = await engine.threads.run(len(names) / 10, lambda: _groups(batch, names, options, being_read))
         # Once begun, an append must be seen through, or its cursors would stay in flight.
         await asyncio.shield(
             asyncio.gather(*[_scrape_group(engine, group, options, scraped, accepts, blueprints) for group in groups])
