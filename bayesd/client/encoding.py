@@ -22,6 +22,14 @@ def encode(thing: Any) -> bytes:
     return msgspec.json.encode(plain(thing))
 
 
+def encode_row(row: dict[str, Any]) -> bytes:
+    """As `encode`, but quicker for a row of plain cells."""
+    # An infinity would come out as null.
+    if _FLAT.issuperset(map(type, row.values())) and (text := msgspec.json.encode(row)).find(b"null") < 0:
+        return text
+    return encode(row)
+
+
 def is_frame(thing: Any) -> bool:
     return hasattr(type(thing), "columns")
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
 from bayesd.client.counts import count_rejected
-from bayesd.client.encoding import by_name, encode
+from bayesd.client.encoding import by_name, encode_row
 from bayesd.client.errors import BayesdError, Failure, Unavailable, Undelivered
 from bayesd.client.failures import Failures, Row, size_of
 from bayesd.client.parts import send_isolating
@@ -52,7 +52,8 @@ class Writer:
         _writers.add(self)
 
     def _start_afresh(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._rows: deque[Row] = deque()
         self._bytes = 0
         """Of the rows that wait and those in flight."""
@@ -87,9 +88,10 @@ class Writer:
             further = ("x", "trials", "exposure", "unit", "weight", "replaces", "event_id")
             cells = (by_name(x), trials, exposure, unit, weight, replaces, event_id)
             row.update((field, cell) for field, cell in zip(further, cells, strict=True) if cell is not None)
-        encoded = name, encode(row)
+        encoded = name, encode_row(row)
         size = size_of(encoded)
-        with self._changed:
+        # The condition's own lock, which is quicker to take directly.
+        with self._lock:
             while self._bytes and self._bytes + size > self._max_bytes and not self._is_closed:
                 if self._drops:
                     self.dropped += 1
@@ -164,6 +166,8 @@ class Writer:
             while self._rows and self._bytes < self._batch_bytes and monotonic() < due and not self._is_awaited():
                 self._changed.wait(min(_POLL_SECONDS, self._interval))
             batch, size = [], 0
+            if self._bytes <= self._batch_bytes:
+                batch, self._rows = list(self._rows), deque()
             while self._rows and size <= self._batch_bytes:
                 batch.append(self._rows.popleft())
                 size += size_of(batch[-1])
