@@ -11,9 +11,10 @@ from statistics import mean, median
 
 import numpy as np
 
+from bayesd import Client
 from benchmarks.headline import ratios
 from benchmarks.load import UNIQUE, Baseline, create, pinned_bayesd, print_table, race, request
-from tests.servers import RedisServer
+from tests.servers import Cluster, RedisServer
 
 SENDERS = 2
 _TIME = 1111111111
@@ -59,6 +60,24 @@ class Sender:
         return sent
 
 
+class WritingSender:
+    """Scrapes its own estimators through one long-lived writer of the client's, and waits for each scrape."""
+
+    requests_per_scrape = 1
+
+    def __init__(self, names, rows):
+        self._rows = list(zip(names, np.random.default_rng().normal(20, 3, rows).round(3).tolist(), strict=True))
+        self._writer = None
+
+    def send(self, server, seconds, requests):
+        writer = self._writer = self._writer or Client(server.url).writer()
+        for _ in range(requests):
+            for name, value in self._rows:
+                writer.write(name, value)
+            writer.flush()
+        return requests * len(self._rows)
+
+
 def rows_per_second(server, senders, seconds=0.0, scrapes=0):
     started = time.perf_counter()
     with ThreadPoolExecutor() as pool:
@@ -66,14 +85,14 @@ def rows_per_second(server, senders, seconds=0.0, scrapes=0):
     return rows / (time.perf_counter() - started)
 
 
-def fleet(service, estimators=10_000, rows=5000, definition=None, **sending):
+def fleet(service, estimators=10_000, rows=5000, definition=None, sender=Sender, **sending):
     """Senders that share out so many estimators, which a template will create."""
     prefix = f"site{next(_prefixes)}"
     if service is not None:
         template = {"match": f"{prefix}.*", "kind": "gaussian"} | (definition or {})
         service.http.put(f"/v1/templates/{prefix}", json=template).raise_for_status()
     names = [f"{prefix}.sensor.{number}" for number in range(estimators)]
-    return [Sender(names[first::SENDERS], rows, **sending) for first in range(SENDERS)]
+    return [sender(names[first::SENDERS], rows, **sending) for first in range(SENDERS)]
 
 
 def _row(work, baseline, measure, rounds):
@@ -126,13 +145,14 @@ def _history_bytes(service, redis):
 def run():
     wanted = os.environ.get("BENCHMARK_ONLY", "")
     rows = []
-    for works in (_on_redis, _with_ids, _singly, _at_scale, _on_sqlite):
+    for works in (_on_redis, _with_ids, _singly, _at_scale, _on_sqlite, _on_a_cluster):
         if not any(wanted in name for name in works()):
             continue
         with ExitStack() as stack:
             redis = stack.enter_context(RedisServer())
             lua = stack.enter_context(Baseline("lua", redis.url))
-            service = stack.enter_context(pinned_bayesd(None if works is _on_sqlite else redis.url))
+            store = stack.enter_context(Cluster()) if works is _on_a_cluster else redis
+            service = stack.enter_context(pinned_bayesd(None if works is _on_sqlite else store.url))
             baseline = lua, fleet(None)
             rows_per_second(*baseline, scrapes=2)
             rows += [work(name, service, baseline) for name, work in works().items() if wanted in name]
@@ -169,6 +189,7 @@ def _with_ids():
         "With an `Idempotency-Key` instead": _with(query="", has_keys=True, rounds=3),
         "With an event id in each row instead": _with(query="", has_ids=True, rounds=3),
         "With a source and an offset instead": _with(has_offsets=True, rounds=3),
+        "Through the client's writer": _with(sender=WritingSender, first_scrapes=25, rounds=3),
     }
 
 
@@ -184,4 +205,8 @@ def _at_scale():
 
 
 def _on_sqlite():
-    return {"On SQLite": _with()}
+    return {"On SQLite": _with(), "On SQLite, with keys": _with(query="", has_keys=True, rounds=1)}
+
+
+def _on_a_cluster():
+    return {"On a Cluster": _with(rounds=3)}
