@@ -224,8 +224,8 @@ class Store(ABC):
         return {name for name, revision in zip(names, await self.revisions(names), strict=True) if not revision}
 
     @abstractmethod
-    async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
-        """What has been appended to each head since it was last written whole, from any start on."""
+    async def logs(self, names: Sequence[str], starts: Sequence[int]) -> list[bytes]:
+        """What has been appended to each head since it was last written whole, from its start on."""
 
     @abstractmethod
     async def points(self, name: str) -> dict[int, bytes]: ...

@@ -10,10 +10,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from app.engine.appends import Entries
 from app.engine.cache import Change, Waiter
 from app.engine.creation import create_empty
-from app.engine.cursors import NONE, SHORTEST_LOG, Cursors
+from app.engine.cursors import NONE, SHORTEST_LOG
 from app.engine.engine import Engine
 from app.engine.record import Blueprint
 from app.engine.row_log import RowFormat, row_format
@@ -21,7 +20,8 @@ from app.engine.transaction import Transaction
 from app.errors import Unavailable
 from app.ingest.batch import Batch, factorize
 from app.writes.counting import unused_fields
-from app.writes.deduplication import body_suffix, key_ids, offsets_of, request_ids, row_ids
+from app.writes.deduplication import request_ids, row_ids
+from app.writes.log_entries import Group, encoded_entries, entries_with_ids, has_repeats
 from app.writes.options import DEFAULT_OPTIONS, NEUTRAL_OPTIONS, WriteOptions, defaults_but_for
 from estimators.inputs.rows import Indices, Rows
 from estimators.model import Model
@@ -36,27 +36,6 @@ _has_logged_columns = defaults_but_for(Batch(Rows([])), "rows", "event_ids", "of
 _has_logged_options = defaults_but_for(
     DEFAULT_OPTIONS, *NEUTRAL_OPTIONS, "key", "fingerprint", "by_time", "source", "offset"
 )
-
-
-class _Group(Struct):
-    """Some estimators, and their rows in that order."""
-
-    names: Sequence[str]
-    batch: Batch
-    sizes: Indices
-
-    @property
-    def starts(self) -> Indices:
-        """The position of each estimator's first row."""
-        return np.asarray(self.sizes.cumsum() - self.sizes)
-
-    def only(self, wanted: NDArray[Any]) -> "_Group":
-        names = list(compress(self.names, wanted.tolist()))
-        return _Group(names, self.batch[np.flatnonzero(wanted.repeat(self.sizes))], self.sizes[wanted])
-
-    def each(self, cells: Sequence[Any]) -> list[Sequence[Any]]:
-        """A column's cells for each estimator."""
-        return [cells[start:end] for start, end in pairwise([0, *self.sizes.cumsum().tolist()])]
 
 
 Accepts: TypeAlias = Callable[[str, Model, str], bool]
@@ -91,63 +70,6 @@ def _can_append(batch: Batch, options: WriteOptions) -> bool:
     )
 
 
-def _encoded(group: _Group, slots: Indices, each_format: list[Any], options: WriteOptions, unused: set[str]) -> Entries:
-    """Reads each estimator's rows together with those of all that have its format."""
-    rows, sizes = group.batch.rows, group.sizes
-    formats, codes = factorize(each_format)
-    widths = {form.dtype.itemsize for form in formats if form}
-    entries = np.empty(len(rows), f"V{widths.pop()}" if len(widths) == 1 and len(rows) == len(sizes) else object)
-    times, gaps = np.full(len(rows), np.nan), np.zeros(len(formats))
-    marks = None if options.source is None else offsets_of(group.batch, options) + 1
-    row_codes = codes.repeat(sizes)
-    for code, at in enumerate(np.split(row_codes.argsort(kind="stable"), np.bincount(row_codes).cumsum()[:-1])):
-        form: RowFormat | None = formats[code]
-        if form is not None:
-            logged = form.encode(rows if len(formats) == 1 else rows[at], options.by_time, options.now)
-            if marks is not None and form.has_marks:
-                logged["mark"] = marks[at]
-            entries[at], times[at] = logged.view(f"V{logged.itemsize}"), logged["time"]
-            gaps[code] = form.least_gap(options.by_time)
-            unused.update(unused_fields(form.model, rows))
-    earliest, newest = times - gaps[row_codes], times
-    if len(rows) > len(sizes):
-        starts, is_in_order = group.starts, earliest >= np.roll(times, 1)
-        is_in_order[starts] = True
-        earliest = np.where(np.logical_and.reduceat(is_in_order, starts), earliest[starts], np.nan)
-        entries = np.array([b"".join(filter(None, some)) for some in group.each(entries.tolist())], object)
-        newest = times[starts + sizes - 1]
-    return Entries(slots, entries, sizes, earliest, newest)
-
-
-def _entries(cursors: Cursors, group: _Group, slots: Indices, options: WriteOptions, unused: set[str]) -> Entries:
-    """The encoded rows, with all by which a repeat would be known. One that is plainly a repeat cannot be appended."""
-    entries = _encoded(group, slots, cursors.formats[slots].tolist(), options, unused)
-    if options.source is not None:
-        offsets = offsets_of(group.batch, options)
-        are_new = np.minimum.reduceat(offsets, group.starts) >= cursors.marks[slots]
-        entries.earliest[~are_new | (cursors.sources[slots] != np.array(options.source, object))] = np.nan
-        entries.marks = np.maximum.reduceat(offsets, group.starts) + 1
-    incarnations, positions = cursors.incarnations[slots], np.arange(len(slots))
-    if event_ids := group.batch.event_ids:
-        digests = row_ids(incarnations.repeat(group.sizes).tolist(), event_ids)
-        entries.ids, entries.id_entries = list(filter(None, digests)), positions.repeat(group.sizes)
-        if len(entries.ids) < len(digests):
-            entries.id_entries = entries.id_entries[list(map(bool, digests))]
-        if len(digests) > len(slots) and len(set(entries.ids)) < len(entries.ids):
-            entries.earliest[[_has_repeats(list(filter(None, some))) for some in group.each(digests)]] = np.nan
-    if options.key is not None:
-        entries.ids, entries.id_suffix = (
-            [*entries.ids, *key_ids(incarnations.tolist(), options.key)],
-            body_suffix(options),
-        )
-        entries.id_entries = positions if entries.id_entries is None else np.append(entries.id_entries, positions)
-    return entries
-
-
-def _has_repeats(ids: Sequence[bytes]) -> bool:
-    return len(set(ids)) < len(ids)
-
-
 def try_rows(engine: Engine, name: str, batch: Batch, options: WriteOptions, job: Change, waiter: Waiter) -> bool:
     """Queues one estimator's rows to be appended, if they can be. `job` counts them if they are not after all."""
     size, appender = len(batch.rows.value), engine.appender
@@ -163,7 +85,7 @@ def try_rows(engine: Engine, name: str, batch: Batch, options: WriteOptions, job
     incarnation = appender.cursors.incarnations[slot]
     ids = [*request_ids(incarnation, options), *filter(None, row_ids(repeat(incarnation), batch.event_ids or ()))]
     entry = logged.tobytes(), size, times[0] - gap, times[-1], ids
-    return not _has_repeats(ids) and appender.submit(name, slot, entry, job, waiter)
+    return not has_repeats(ids) and appender.submit(name, slot, entry, job, waiter)
 
 
 def try_value(engine: Engine, name: str, value: Any, options: WriteOptions, job: Change, waiter: Waiter) -> bool:
@@ -179,22 +101,22 @@ def try_value(engine: Engine, name: str, value: Any, options: WriteOptions, job:
     return bool(entry) and appender.submit(name, slot, (entry, 1, earliest, now, ids), job, waiter)
 
 
-def _groups(batch: Batch, names: list[str], options: WriteOptions, left_out: set[str]) -> list[_Group]:
+def _groups(batch: Batch, names: list[str], options: WriteOptions, left_out: set[str]) -> list[Group]:
     """The estimators that have few rows, in steps."""
-    whole = _Group(names, batch, np.ones(len(names), np.intp))
+    whole = Group(names, batch, np.ones(len(names), np.intp))
     if len(set(names)) < len(names):
         distinct, codes = factorize(names)
         sizes = np.bincount(codes)
         if sizes.min() > _MOST_ROWS:
             return []
-        whole = _Group(distinct, batch[np.argsort(codes, kind="stable")], sizes).only(sizes <= _MOST_ROWS)
+        whole = Group(distinct, batch[np.argsort(codes, kind="stable")], sizes).only(sizes <= _MOST_ROWS)
     if options.scope is not None:
         whole = whole.only(np.array([bool(options.scope.matches(name)) for name in whole.names]))
     if left_out:
         whole = whole.only(np.array([name not in left_out for name in whole.names], bool))
     ends = np.append(0, whole.sizes.cumsum())
     cuts = np.searchsorted(ends, np.linspace(0, ends[-1], -(-ends[-1] // _ROWS_PER_STEP) + 1)).tolist()
-    return [_Group(whole.names[a:b], whole.batch[ends[a] : ends[b]], whole.sizes[a:b]) for a, b in pairwise(cuts)]
+    return [Group(whole.names[a:b], whole.batch[ends[a] : ends[b]], whole.sizes[a:b]) for a, b in pairwise(cuts)]
 
 
 async def scrape(
@@ -226,7 +148,7 @@ async def scrape(
 
 async def _scrape_group(
     engine: Engine,
-    group: _Group,
+    group: Group,
     options: WriteOptions,
     scraped: Scraped,
     accepts: Accepts | None,
@@ -263,13 +185,13 @@ async def _load(engine: Engine, names: Sequence[str], *, afresh: bool) -> list[s
     return absent
 
 
-async def _create(engine: Engine, group: _Group, blueprints: Mapping[str, Blueprint], options: WriteOptions) -> None:
+async def _create(engine: Engine, group: Group, blueprints: Mapping[str, Blueprint], options: WriteOptions) -> None:
     """Creates those estimators whose rows can then be appended. The others may have no row that counts."""
     # A source, too, would first need an ordinary commit.
     if blueprints and options.source is None:
         models = [blueprints[name][0] if name in blueprints else None for name in group.names]
         formats = {model: model and _first_format(model) for model in set(models)}
-        entries = _encoded(group, group.sizes, list(map(formats.get, models)), options, set())
+        entries = encoded_entries(group, group.sizes, list(map(formats.get, models)), options, set())
         fit = compress(group.names, np.isfinite(entries.earliest).tolist())
         await create_empty(engine.store, engine.appender.cursors, {name: blueprints[name] for name in fit})
 
@@ -280,7 +202,7 @@ def _first_format(model: Model) -> RowFormat | None:
 
 
 async def _append(
-    engine: Engine, group: _Group, slots: Indices, options: WriteOptions, scraped: Scraped, accepts: Accepts | None
+    engine: Engine, group: Group, slots: Indices, options: WriteOptions, scraped: Scraped, accepts: Accepts | None
 ) -> NDArray[Any]:
     """Returns which estimators the store refused."""
     if accepts is not None:
@@ -289,7 +211,7 @@ async def _append(
         slots = np.where(
             [bool(form) and accepts(name, form.model, followed) for name, form, followed in known], slots, NONE
         )
-    entries = _entries(engine.appender.cursors, group, slots, options, scraped.unused)
+    entries = entries_with_ids(engine.appender.cursors, group, slots, options, scraped.unused)
     room_left = engine.appender.cursors.rooms[slots] - group.sizes
     counts, failures = await engine.appender.write(entries)
     for error in filter(None, failures.values()):

@@ -127,6 +127,21 @@ def test_scrapes_of_each_way_leave_the_states_alone(redis_server, way):
         assert redis_server.client.hlen("bayesd:{10}:stamps") < 10
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_one_of_a_few_that_is_being_read_commits_whole_and_counts_once(redis_server, way):
+    redis_server.client.flushall()
+    with Bayesd(redis_server.url) as service:
+        names = fleet(service)
+        keys = [f"bayesd:{{10}}:h:{name}" for name in names]
+        verdict(service, names, way, 0)
+        Remote(service, name=names[0]).get()
+        heads = redis_server.client.mget(keys)
+        assert verdict(service, names, way, 1) == (3, 0)
+        assert [new == old for new, old in zip(redis_server.client.mget(keys), heads, strict=True)] == [0, 1, 1]
+        assert [verdict(service, names, way, second) for second in (0, 1)] == [(0, 3)] * 2
+        assert counts(service, names) == [2] * 3
+
+
 def test_a_scrapes_key_with_another_body_is_refused_only_where_it_was_used(service):
     names = fleet(service, count=260)
     for second in range(4):

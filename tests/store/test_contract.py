@@ -274,12 +274,12 @@ async def test_an_append_replaces_the_stamp_and_extends_the_head(store):
     assert await store.heads(["a", "b"]) == [longer, second.stamp + b[STAMP_BYTES:] + b"\0more"]
     assert await store.revisions(["a", "absent", "b"]) == [second.stamp[:8], ABSENT, second.stamp[:8]]
     assert await store.absent(["a", "absent", "b"]) == {"absent"}
-    assert await store.logs(["a", "absent", "b"]) == [EVERY_BYTE + b"\0more", b"", b"\0more"]
+    assert await store.logs(["a", "absent", "b"], [0, 0, 0]) == [EVERY_BYTE + b"\0more", b"", b"\0more"]
     assert await run(store, write("a", a), check("b", second.stamp)) == [Stale(longer), None]
     head = await put(store, "a", longer)
     assert await one(store, delete("b", second.stamp)) is None
     assert await store.heads(["a", "b"]) == [head, ABSENT]
-    assert await store.logs(["a", "b"]) == [b"", b""]
+    assert await store.logs(["a", "b"], [0, 0]) == [b"", b""]
 
 
 async def test_many_appends_keep_their_positions(store):

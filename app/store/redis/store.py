@@ -167,8 +167,8 @@ class RedisStore(Store):
         found = zip(groups, await self._fetch(*calls), strict=True)
         return {name for (_, some), scores in found for name in compress(some, map(not_, scores))}
 
-    async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
-        return await self._of_each(scripts.LOGS, names, ("log_prefix",), starts or [0] * len(names))
+    async def logs(self, names: Sequence[str], starts: Sequence[int]) -> list[bytes]:
+        return await self._of_each(scripts.LOGS, names, ("log_prefix",), starts)
 
     async def _of_each(
         self, script: scripts.Script, names: Sequence[str], prefixes: Sequence[str] = (), *columns: Sequence[Any]

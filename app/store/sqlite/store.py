@@ -112,9 +112,9 @@ class SQLiteStore(Store):
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
         return await self._read(lambda db: exchange.revisions(db, names))
 
-    async def logs(self, names: Sequence[str], starts: Sequence[int] = ()) -> list[bytes]:
+    async def logs(self, names: Sequence[str], starts: Sequence[int]) -> list[bytes]:
         logs = await self._read(lambda db: exchange.logs(db, names))
-        return [log[start:] for log, start in zip(logs, starts, strict=True)] if starts else logs
+        return [log[start:] for log, start in zip(logs, starts, strict=True)]
 
     async def points(self, name: str) -> dict[int, bytes]:
         return dict(await self._read(lambda db: db.run("SELECT key, point FROM points WHERE name = ?", name)))
