@@ -29,6 +29,8 @@ _GROUP_SIZE = 64
 _FEWEST_SHARING = 8
 NONE = 0
 """The slot of a name that has no cursor. It never has room."""
+HIGHEST_MARK = 2**63 - 1
+"""That a cursor or a logged row can hold. So a row with this offset cannot be appended."""
 _NO_LEDGER = Ledger()
 
 
@@ -90,7 +92,7 @@ class Cursors:
         self.row_bytes[slot] = rows.dtype.itemsize
         self.checkpoints[slot], self.incarnations[slot] = record.checkpoint, record.incarnation
         self.followed[slot], self.sources[slot] = ledger.followed, ledger.source
-        self.marks[slot], self.have_ids[slot] = ledger.sources.get(ledger.source), record.has_ids
+        self.marks[slot], self.have_ids[slot] = min(ledger.sources.get(ledger.source), HIGHEST_MARK), record.has_ids
         self.counts[slot], self.lengths[slot], self.flights[slot] = state.n, 0, 0
         if record.checkpoint and record.model.headroom(state):
             self.rooms[slot] = min(_log_length(number), rows.longest_log)

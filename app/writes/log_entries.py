@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from app.engine.appends import Entries
-from app.engine.cursors import Cursors
+from app.engine.cursors import HIGHEST_MARK, Cursors
 from app.engine.row_log import RowFormat
 from app.ingest.batch import Batch, factorize
 from app.writes.counting import unused_fields
@@ -76,9 +76,10 @@ def entries_with_ids(
     entries = encoded_entries(group, slots, cursors.formats[slots].tolist(), options, unused)
     if options.source is not None:
         offsets = offsets_of(group.batch, options)
-        are_new = np.minimum.reduceat(offsets, group.starts) >= cursors.marks[slots]
-        entries.earliest[~are_new | (cursors.sources[slots] != np.array(options.source, object))] = np.nan
-        entries.marks = np.maximum.reduceat(offsets, group.starts) + 1
+        lowest, highest = np.minimum.reduceat(offsets, group.starts), np.maximum.reduceat(offsets, group.starts)
+        are_fit = (lowest >= cursors.marks[slots]) & (highest < HIGHEST_MARK)
+        entries.earliest[~are_fit | (cursors.sources[slots] != np.array(options.source, object))] = np.nan
+        entries.marks = highest + 1
     incarnations, positions = cursors.incarnations[slots], np.arange(len(slots))
     if event_ids := group.batch.event_ids:
         digests = row_ids(incarnations.repeat(group.sizes).tolist(), event_ids)

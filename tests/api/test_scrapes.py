@@ -153,6 +153,16 @@ def test_a_scrapes_key_with_another_body_is_refused_only_where_it_was_used(servi
     assert verdict(service, names[:130], "key", 3) == (0, 130)
 
 
+@pytest.mark.parametrize("earlier", [0, 2])
+def test_the_highest_offset_counts_once(service, earlier):
+    names = fleet(service)
+    for offset in range(earlier):
+        scrape(service, at(0, names, offset=offset), source="log")
+    assert [scrape(service, at(1, names, offset=2**63 - 1), source="log")["accepted"] for _ in range(2)] == [3, 0]
+    scrape(service, at(2, names))
+    assert counts(service, names) == [earlier + 2] * 3
+
+
 def test_an_event_id_is_known_whichever_way_it_came_and_comes_again(service):
     names = fleet(service, count=130)
     first, second = (Remote(service, name=name) for name in names[:2])
