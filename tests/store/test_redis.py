@@ -8,7 +8,7 @@ import redis
 
 from app.errors import CannotStart, Unavailable, UnknownFormat
 from app.store import StoreOptions, connect
-from app.store.base import ABSENT, Stale
+from app.store.base import ABSENT, STAMP_BYTES, Appends, Stale
 from tests.servers import RedisServer, wait_until
 from tests.store.support import check, delete, increment, one, put, put_all, run, totals, write
 
@@ -48,6 +48,16 @@ async def test_a_large_set_of_ids_is_freed_once_all_have_expired(open_store, ser
     assert len(server.client.keys("*ids*")) == 2
     await (await open_store(server.url, id_seconds=1e-3)).tidy()
     assert server.client.keys("*ids*") == []
+
+
+async def test_expired_ids_of_appends_are_freed_while_a_few_new_ones_keep_their_set(open_store, server):
+    store, key = await open_store(server.url), "bayesd:{10}:ids:"
+    stamp = (await put(store, "a"))[:STAMP_BYTES]
+    assert not await store.append(Appends(stamp, ["a"], [stamp], [b"1"], ids=[b"new"], id_names=["a"]))
+    server.client.zadd(key, {b"b\0%d" % number: number for number in range(25_000)})
+    for _ in range(10):
+        await store.tidy()
+    assert server.client.zcard(key) <= 5001 and server.client.zscore(key, b"a\0new")
 
 
 async def test_prefixes_and_databases_are_separate_stores(open_store, server):

@@ -37,6 +37,7 @@ from app.store.redis.url import Address, parse
 from app.store.rules import creates_estimator, joined, no_store, not_open
 
 _HEADS_PER_CALL = 1000
+_IDS_FREED_AT_ONCE = 5000
 
 
 class RedisStore(Store):
@@ -209,15 +210,19 @@ class RedisStore(Store):
 
     async def tidy(self) -> None:
         milliseconds, shards = id_milliseconds(self._options), self._layout.keys
-        bounds = (b"-inf", b"%d" % (1e6 * time.time() - 1000 * milliseconds), b"BYSCORE", b"LIMIT", b"0", b"100")
-        due = await self._fetch(
-            *[Call(shard, [b"ZRANGE", keys.large_ids, *bounds]) for shard, keys in enumerate(shards)]
-        )
+        expired, calls = (b"-inf", b"%d" % (1e6 * time.time() - 1000 * milliseconds)), []
+        for shard, keys in enumerate(shards):
+            calls.append(Call(shard, [b"ZRANGE", keys.large_ids, *expired, b"BYSCORE", b"LIMIT", b"0", b"100"]))
+            calls.append(Call(shard, [b"ZCOUNT", keys.appended_ids, *expired]))
+        found, limits = await self._fetch(*calls), (b"%d" % milliseconds, b"%d" % _IDS_FREED_AT_ONCE)
+        # Any one sender keeps the shard's set alive, and may write too seldom to free what a fleet has left there.
+        due = [
+            {*names, b""} if backlog > _IDS_FREED_AT_ONCE else names
+            for names, backlog in zip(found[::2], found[1::2], strict=True)
+        ]
         await self._fetch(
             *[
-                Call(
-                    shard, [b"2", keys.large_ids, keys.ids_prefix + name, name, b"%d" % milliseconds], scripts.FREE_IDS
-                )
+                Call(shard, [b"2", keys.large_ids, keys.ids_prefix + name, name, *limits], scripts.FREE_IDS)
                 for shard, keys in enumerate(shards)
                 for name in due[shard]
             ]
