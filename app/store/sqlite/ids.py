@@ -61,7 +61,9 @@ class Ids:
         return full.union(name for (name,) in self._database.run_on_rows(holders, rows))
 
     def add_to_each(self, rows: Sequence[tuple[str, bytes]]) -> None:
-        self._database.run_on_rows("INSERT INTO ids SELECT column1, column2, ? FROM ({rows})", rows, self._now)
+        # They are all new. But a statement that could fail would first copy each page that it changes to a journal.
+        statement = "INSERT OR IGNORE INTO ids SELECT column1, column2, ? FROM ({rows})"
+        self._database.run_on_rows(statement, rows, self._now)
         totals = [(*counted, self._now) for counted in Counter(name for name, _ in rows).items()]
         self._database.run_on_rows(_ADD_TO_TOTALS, totals)
 
