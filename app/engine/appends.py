@@ -80,7 +80,7 @@ class Appender:
 
         That is so for a small state which is being read, or written by many requests at once.
         """
-        slot = self.cursors.slots.get(name, NONE)
+        slot = self.cursors.slot(name)
         if not slot and (record := self._cache.idle_record(name)):
             is_in_demand = self._cache.entries[name].is_read or now - record.updated_at < _BUSY_SECONDS
             if record.footprint > _SMALL_RECORD or not is_in_demand:
@@ -93,7 +93,7 @@ class Appender:
         return {
             each.name
             for each in entries
-            if each and each.is_read and each.footprint <= _SMALL_RECORD and each.name not in self.cursors.slots
+            if each and each.is_read and each.footprint <= _SMALL_RECORD and not self.cursors.slot(each.name)
         }
 
     def submit(self, name: str, slot: int, entry: Entry, job: Change, waiter: Waiter) -> bool:
@@ -225,7 +225,7 @@ class Appender:
         for at, name in enumerate(filterfalse(absent.__contains__, names), 1):
             if at % _DECODED_PER_STEP == 0:
                 await asyncio.sleep(0)
-            if afresh or name not in cursors.slots:
+            if afresh or not cursors.slot(name):
                 if not afresh and (record := self._cache.idle_record(name)):
                     cursors.add(name, record)
                 elif not self._cache.is_changing(name):
@@ -233,7 +233,7 @@ class Appender:
         for start in range(0, len(unknown), _DECODED_PER_STEP):
             some = unknown[start : start + _DECODED_PER_STEP]
             for name, head in zip(some, await self._store.heads(some), strict=True):
-                slot = cursors.slots.get(name, NONE)
+                slot = cursors.slot(name)
                 if head and not (
                     self._cache.is_changing(name) or (slot and (cursors.flights[slot] or cursors.follow(slot, head)))
                 ):

@@ -124,5 +124,5 @@ class Cache:
                 self.entries[name] = entry
             else:
                 self._room += entry.footprint
-                if entry.record is not None and name not in self.cursors.slots:
+                if entry.record is not None and not self.cursors.slot(name):
                     self.cursors.add(name, entry.record)

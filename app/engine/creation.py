@@ -13,7 +13,7 @@ from app.engine.transaction import Transaction
 from app.errors import Unavailable
 from app.store.base import ABSENT, Operation, Store
 
-_NAMES_PER_TRIP = 320
+_NAMES_PER_TRIP = 160
 _TRIPS_IN_FLIGHT = 2
 
 
@@ -60,6 +60,6 @@ async def _trip(
             raise outcome
     refused = {each.name for each, outcome in zip(operations, outcomes, strict=True) if outcome is not None}
     for record, incarnation_of in made:
-        for name in (incarnation_of.keys() & refused) | (incarnation_of.keys() & cursors.slots.keys()):
+        for name in (incarnation_of.keys() & refused) | set(filter(cursors.slot, incarnation_of)):
             del incarnation_of[name]
         cursors.add_alike(record, incarnation_of)

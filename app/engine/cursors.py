@@ -27,6 +27,8 @@ _LOG_LENGTHS = 16
 _GROUP_SIZE = 64
 """Cursors that were made one after another form a group. Those of a group that are scraped together share a log."""
 _FEWEST_SHARING = 8
+_PARTITIONS = 32
+"""Of the index by name. A dict is rebuilt in one step as it fills, and a single one would hold up the event loop."""
 NONE = 0
 """The slot of a name that has no cursor. It never has room."""
 HIGHEST_MARK = 2**63 - 1
@@ -43,7 +45,8 @@ class Cursors:
     """Bounded in number. A name's slot indexes each column."""
 
     def __init__(self, max_bytes: float) -> None:
-        self.slots: dict[str, int] = {}
+        self._partitions: list[dict[str, int]] = [{} for _ in range(_PARTITIONS)]
+        self._size = 0
         self._most = max(int(max_bytes / FOOTPRINT), 1)
         self._numbering = count()
         self.names, self.formats = np.empty(1, object), np.empty(1, object)
@@ -76,11 +79,17 @@ class Cursors:
             setattr(self, key, column.repeat(length))
         self._free = list(range(len(columns) - 1, NONE, -1))
 
+    def slot(self, name: str) -> int:
+        return self._partitions[hash(name) % _PARTITIONS].get(name, NONE)
+
     def find(self, names: Sequence[str]) -> Indices:
-        return np.fromiter(map(self.slots.get, names, repeat(NONE)), np.intp, len(names))
+        """`slot` for each name, with no loop in Python."""
+        hashes = np.fromiter(map(hash, names), np.int64, len(names))
+        partitions = np.array(self._partitions, object)[hashes % _PARTITIONS].tolist()
+        return np.fromiter(map(dict.get, partitions, names, repeat(NONE)), np.intp, len(names))
 
     def format_of(self, name: str) -> RowFormat | None:
-        found: RowFormat | None = self.formats[self.slots.get(name, NONE)]
+        found: RowFormat | None = self.formats[self.slot(name)]
         return found
 
     def add(self, name: str, record: Record) -> int:
@@ -123,7 +132,8 @@ class Cursors:
 
     def drop(self, name: str) -> bytes | None:
         """Returns the stamp that the name had, or was about to have."""
-        if slot := self.slots.pop(name, NONE):
+        if slot := self._partitions[hash(name) % _PARTITIONS].pop(name, NONE):
+            self._size -= 1
             self._free.append(slot)
             self.flights[slot] = 0
         stamp: bytes | None = self.stamps[slot]
@@ -131,7 +141,7 @@ class Cursors:
 
     def note_read(self, name: str, head: bytes) -> None:
         """Ordinary commits serve an estimator that is being read better than appends do, unless it is scraped."""
-        slot = self.slots.get(name, NONE)
+        slot = self.slot(name)
         if slot and not self.flights[slot] and not (self.sharing[slot] and head.startswith(self.stamps[slot])):
             self.drop(name)
 
@@ -177,16 +187,20 @@ class Cursors:
         return {key: column for key, column in vars(self).items() if isinstance(column, np.ndarray)}
 
     def _slot_for(self, name: str) -> int:
-        self.slots[name] = slot = self.slots.pop(name, NONE) or self._new_slot()
+        partition = self._partitions[hash(name) % _PARTITIONS]
+        partition[name] = slot = partition.pop(name, NONE) or self._new_slot()
         return slot
 
     def _new_slot(self) -> int:
-        if len(self.slots) >= self._most:
+        if self._size >= self._most:
             # Each checkpoint makes a new cursor, so the oldest are those least used.
-            for name in list(islice(self.slots, min(self._most // 10 + 1, 5000))):
-                self.drop(name)
+            for partition in self._partitions:
+                for name in list(islice(partition, min(self._most // 10, 5000) // _PARTITIONS + 1)):
+                    self.drop(name)
         if not self._free:
-            (key, shortest), (_, following), *_ = sorted(self._columns().items(), key=lambda each: len(each[1]))
-            setattr(self, key, np.append(shortest, np.broadcast_to(shortest[[NONE]], len(shortest))))
+            shortest, following, *_ = sorted(self._columns().values(), key=len)
             self._free = list(range(len(following) - 1, len(shortest) - 1, -1))
+            # In place, since a copy would visit every object. That is safe while nothing keeps a view of a column.
+            shortest.resize(2 * len(shortest), refcheck=False)
+        self._size += 1
         return self._free.pop()
