@@ -29,6 +29,8 @@ from estimators.model import Model
 _MOST_ROWS = SHORTEST_LOG // 3
 """For one estimator. More would fill its log so often that a checkpoint each time is quicker."""
 _ROWS_PER_STEP = 2500
+_ROWS_PER_STEP_WITH_IDS = 1000
+"""Recording an id takes the store longer than appending its row, and it serves nobody else meanwhile."""
 _NEARLY_FULL = 8
 """Logs with room for fewer rows join the checkpoint of one that is full, so that most scrapes need none."""
 _has_logged_fields = defaults_but_for(Rows([]), "value", "x", "trials", "exposure", "unit", "time")
@@ -115,7 +117,8 @@ def _groups(batch: Batch, names: list[str], options: WriteOptions, left_out: set
     if left_out:
         whole = whole.only(np.array([name not in left_out for name in whole.names], bool))
     ends = np.append(0, whole.sizes.cumsum())
-    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], -(-ends[-1] // _ROWS_PER_STEP) + 1)).tolist()
+    step = _ROWS_PER_STEP_WITH_IDS if options.key is not None or batch.event_ids else _ROWS_PER_STEP
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], -(-ends[-1] // step) + 1)).tolist()
     return [Group(whole.names[a:b], whole.batch[ends[a] : ends[b]], whole.sizes[a:b]) for a, b in pairwise(cuts)]
 
 
