@@ -166,7 +166,7 @@ class Commits:
         base = entry.record
         if entry.jobs and not entry.is_away:
             # Without its cursor, no append can overtake the jobs. If one has, the record must first catch up.
-            stamp = self._cache.cursors.drop(entry.name) if self._cache.cursors.slot(entry.name) else None
+            stamp = self._cache.cursors.drop(entry.name)
             if stamp and (base is None or stamp[:REVISION_BYTES] != base.revision):
                 return _only_checking(entry)
             jobs, entry.jobs = entry.jobs, []

@@ -80,7 +80,7 @@ class Cursors:
         self._free = list(range(len(columns) - 1, NONE, -1))
 
     def slot(self, name: str) -> int:
-        return self._partitions[hash(name) % _PARTITIONS].get(name, NONE)
+        return self._partition(name).get(name, NONE)
 
     def find(self, names: Sequence[str]) -> Indices:
         """`slot` for each name, with no loop in Python."""
@@ -131,8 +131,8 @@ class Cursors:
                 self.rooms[slots] = np.minimum(_log_length(numbers), format_of(record).longest_log)
 
     def drop(self, name: str) -> bytes | None:
-        """Returns the stamp that the name had, or was about to have."""
-        if slot := self._partitions[hash(name) % _PARTITIONS].pop(name, NONE):
+        """Returns the stamp that the name had, or was about to have, and None if it had no cursor."""
+        if slot := self._partition(name).pop(name, NONE):
             self._size -= 1
             self._free.append(slot)
             self.flights[slot] = 0
@@ -186,8 +186,11 @@ class Cursors:
     def _columns(self) -> dict[str, NDArray[Any]]:
         return {key: column for key, column in vars(self).items() if isinstance(column, np.ndarray)}
 
+    def _partition(self, name: str) -> dict[str, int]:
+        return self._partitions[hash(name) % _PARTITIONS]
+
     def _slot_for(self, name: str) -> int:
-        partition = self._partitions[hash(name) % _PARTITIONS]
+        partition = self._partition(name)
         partition[name] = slot = partition.pop(name, NONE) or self._new_slot()
         return slot
 
