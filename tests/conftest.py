@@ -5,7 +5,7 @@ import pytest
 
 from tests.servers import Bayesd, RedisServer
 
-pytest.register_assert_rewrite("tests.support", "tests.estimators.support")
+pytest.register_assert_rewrite("tests.support", "tests.estimators.support", "tests.faults.race")
 
 # A shell starts background jobs with SIGINT ignored, and the commands that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:

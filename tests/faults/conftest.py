@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.faults.race")
-
-from tests.servers import RedisServer, two_services  # noqa: E402
+from tests.servers import RedisServer, two_services
 
 # So that a loaded machine gives no 503 where a test expects none.
 PATIENT = {"store_timeout": 30}
