@@ -19,6 +19,8 @@ REVISION_BYTES = 8
 STAMP_BYTES = 17
 """The start of a head that an append replaces, the revision first."""
 SHARED_KEY_BYTES = 16
+STEM_BYTES = 13
+"""The length of an id that a suffix can follow."""
 ABSENT = b""
 """The revision, and the head, of a name that holds nothing."""
 INTERNAL_PREFIX = "/"
@@ -127,7 +129,7 @@ class Appends(Struct, gc=False):
     id_names: list[str] = []
     """Each id's name. No name has an id twice."""
     id_suffix: bytes = b""
-    """If given, each id has 13 bytes, and is remembered a second time with this at its end."""
+    """If given, each id is a stem, and is remembered a second time with this at its end."""
     with_committed_ids: Collection[str] = ()
     """Of those names, all that any operation has given ids since their last wipe."""
 
@@ -234,15 +236,16 @@ class Store(ABC):
     async def ids(self, name: str) -> list[bytes]:
         """The ids that still count as seen, oldest first, except for those in `appended_ids`."""
 
+    @abstractmethod
     async def appended_ids(self) -> dict[str, list[bytes]]:
-        """All names' ids that came with appends, from a store that cannot list those by name."""
-        return {}
+        """All names' ids that came with appends, which are not kept by name."""
 
     @abstractmethod
     async def expired(self, now: float, limit: int) -> list[str]:
         """Up to about `limit` names whose `expires_at` has passed."""
 
-    async def tidy(self) -> None:  # noqa: B027
+    @abstractmethod
+    async def tidy(self) -> None:
         """Frees space that no commit would. Called every few seconds."""
 
     @abstractmethod

@@ -76,7 +76,7 @@ async def test_a_migration_that_is_killed_halfway_loses_nothing_and_goes_on(old_
     copy_the_tagged_estimator(old_store)
     whole = [(name, 3) for name in ["temp.a", *COPIES]]
     async with opened(StoreSettings(store=old_store, store_timeout=30, **SETTINGS)) as other:
-        assert layout_of(old_store) == 2
+        assert layout_of(old_store) > 1
 
         async def lease_the_last(seconds):
             losing = Operation(COPIES[-1], ABSENT, b"never written", lease=Lease(0.0, seconds))

@@ -318,7 +318,7 @@ async def test_the_ids_of_many_appends_stay_with_their_names(store):
     await run(store, *operations)
     ids = {each.name: [os.urandom(13)] for each in operations}
     assert await store.append(appends({each.name: each.head for each in operations}, b"+", ids, b"!")) == {}
-    listed = await store.appended_ids() or {name: await store.ids(name) for name in ids}
+    listed = await store.appended_ids()
     assert listed == {name: [id_, id_ + b"!"] for name, [id_] in ids.items()}
 
 

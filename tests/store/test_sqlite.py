@@ -80,11 +80,11 @@ async def test_a_path_that_cannot_be_a_file_is_refused(open_store, url, path, tm
 
 async def test_a_later_layout_is_left_alone(open_store, url, path):
     store = await open_store(url)
-    execute(path, "PRAGMA user_version = 3")
+    execute(path, "PRAGMA user_version = 4")
     assert isinstance(await one(store, write("a")), UnknownFormat)
     await store.close()
     content = path.read_bytes()
-    with pytest.raises(CannotStart, match="layout version 3"):
+    with pytest.raises(CannotStart, match="layout version 4"):
         await open_store(url)
     assert path.read_bytes() == content
 

@@ -17,7 +17,7 @@ from typing import Any
 from app.errors import CannotStart, UnknownFormat
 
 APPLICATION_ID = int.from_bytes(b"bayd")
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 _VERSION_1 = (
     "CREATE TABLE heads (name TEXT NOT NULL PRIMARY KEY, head BLOB NOT NULL)",
     "CREATE TABLE parts (name TEXT NOT NULL, key BLOB NOT NULL, part BLOB NOT NULL, PRIMARY KEY (name, key))",
@@ -44,7 +44,13 @@ _VERSION_2 = (
     "CREATE TABLE IF NOT EXISTS staged (name TEXT, token TEXT, time REAL, PRIMARY KEY (name, token)) WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, writer TEXT, since REAL, until REAL) WITHOUT ROWID",
 )
-_MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = (
+    """CREATE TABLE IF NOT EXISTS appended_ids
+        (number INTEGER PRIMARY KEY, time REAL, entries BLOB, suffix BLOB, ids BLOB)""",
+    "CREATE TABLE IF NOT EXISTS wipes (name TEXT PRIMARY KEY, last_block INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE INDEX IF NOT EXISTS wipes_by_block ON wipes (last_block)",
+)
+_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 """The statements that take a file from each version to the next. An empty one is at 0."""
 # Few sizes, since a statement is compiled for each.
 _ROWS_PER_STATEMENT = (1024, 256, 64)
@@ -80,7 +86,7 @@ class Database:
     def stand_in_for_new_tables(self) -> None:
         """Lets an earlier layout be read as it is. SQLite looks in an attached database for what the file lacks."""
         self.run("ATTACH ':memory:' AS spare")
-        for statement in _VERSION_2:
+        for statement in chain.from_iterable(_MIGRATIONS[1:]):
             self.run(statement.replace("IF NOT EXISTS ", "spare."))
 
     def prepare(self, *, only_to_read: bool) -> None:

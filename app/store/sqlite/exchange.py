@@ -1,6 +1,7 @@
 """Operations, or appends, as one transaction."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from app.store.base import (
 from app.store.rules import attachments_of, creates_estimator, is_counted, joined, store_is_full, too_many_ids
 from app.store.sqlite import shared_logs
 from app.store.sqlite.database import Database
+from app.store.sqlite.id_index import IdIndex
 from app.store.sqlite.ids import Ids
 
 _WITH_LOGS = "FROM ({rows}) LEFT JOIN logs ON logs.name = column1"
@@ -64,25 +66,27 @@ def _of_each(database: Database, expression: str, names: Sequence[str]) -> list[
     return [found[name] for name in names]
 
 
-def check(database: Database, operations: Sequence[Operation], options: StoreOptions) -> list[Outcome]:
+def check(database: Database, operations: Sequence[Operation], options: StoreOptions, index: IdIndex) -> list[Outcome]:
     """Compares revisions and ids only, which needs neither the write lock nor free disk."""
     with database.transaction(write=False):
-        stale, ids = _stale_heads(database, operations), Ids(database, options, time.time())
+        stale, seen = _stale_heads(database, operations), _seen(Ids(database, options, index), operations)
         return [
-            _stale(database, ids, each, stale[each.name]) if each.name in stale else _seen(ids, each)
+            _stale(database, each, stale[each.name], seen.get(each.name)) if each.name in stale else seen.get(each.name)
             for each in operations
         ]
 
 
-def commit(database: Database, operations: Sequence[Operation], options: StoreOptions, writer: str) -> list[Outcome]:
+def commit(
+    database: Database, operations: Sequence[Operation], options: StoreOptions, index: IdIndex, writer: str
+) -> list[Outcome]:
     with database.transaction(write=True):
-        return _Commit(database, options, writer).run(operations)
+        return _Commit(database, options, index, writer).run(operations)
 
 
-def append(database: Database, appends: Appends, options: StoreOptions, writer: str) -> list[int]:
+def append(database: Database, appends: Appends, options: StoreOptions, index: IdIndex, writer: str) -> list[int]:
     """Returns the positions that were not appended to."""
     with database.transaction(write=True):
-        return _Commit(database, options, writer).append(appends)
+        return _Commit(database, options, index, writer).append(appends)
 
 
 def _stale_heads(database: Database, operations: Sequence[Operation]) -> dict[str, bytes]:
@@ -98,31 +102,38 @@ def _joined_heads(database: Database, rows: list[Any]) -> dict[str, bytes]:
     }
 
 
-def _stale(database: Database, ids: Ids, operation: Operation, head: bytes) -> Stale:
+def _stale(database: Database, operation: Operation, head: bytes, seen: Seen | None) -> Stale:
     if not head:
         return Stale(ABSENT)
     held = set(operation.held_parts)
     keys = [row for row in database.run("SELECT key FROM parts WHERE name = ?", operation.name) if row[0] not in held]
     statement = "SELECT key, part FROM parts WHERE name = ? AND key IN ({rows})"
-    seen = None if operation.writes else _seen(ids, operation)
-    return Stale(head, dict(database.run_on_rows(statement, keys, operation.name)), seen.ids if seen else ())
+    parts = dict(database.run_on_rows(statement, keys, operation.name))
+    return Stale(head, parts, seen.ids if seen and not operation.writes else ())
 
 
-def _seen(ids: Ids, operation: Operation) -> Seen | None:
-    attachments = attachments_of(operation)
-    if attachments and attachments.ids and not attachments.wipe and (seen := ids.seen(operation.name, attachments.ids)):
-        return Seen(seen)
-    return None
+def _seen(ids: Ids, operations: Sequence[Operation]) -> dict[str, Seen]:
+    """For each name, those of its operation's ids that are counted already."""
+    named = [
+        (each.name, id_)
+        for each in operations
+        if (attachments := attachments_of(each)) and not attachments.wipe
+        for id_ in attachments.ids
+    ]
+    found: defaultdict[str, list[bytes]] = defaultdict(list)
+    for name, id_ in filter(ids.seen(named).__contains__, named):
+        found[name].append(id_)
+    return {name: Seen(some) for name, some in found.items()}
 
 
 class _Commit:
-    def __init__(self, database: Database, options: StoreOptions, writer: str) -> None:
+    def __init__(self, database: Database, options: StoreOptions, index: IdIndex, writer: str) -> None:
         self._database = database
         self._options = options
         self._writer = writer
         self._now = time.time()
         self._estimators = database.estimators()
-        self._ids = Ids(database, options, self._now)
+        self._ids = Ids(database, options, index)
         self._leases = {row[0]: row[1:] for row in database.run("SELECT name, writer, since, until FROM leases")}
         self._heads: list[tuple[str, bytes]] = []
         self._points: list[tuple[str, int, bytes]] = []
@@ -132,10 +143,10 @@ class _Commit:
 
     def run(self, operations: Sequence[Operation]) -> list[Outcome]:
         database, estimators_before = self._database, self._estimators
-        stale = _stale_heads(database, operations)
+        stale, seen = _stale_heads(database, operations), _seen(self._ids, operations)
         written = [each.name for each in operations if each.head is not None and each.name not in stale]
         shared = shared_logs.keys_of(database, written)
-        outcomes = [self._carry_out(operation, stale.get(operation.name)) for operation in operations]
+        outcomes = [self._carry_out(each, stale.get(each.name), seen.get(each.name)) for each in operations]
         database.run_on_rows("DELETE FROM logs WHERE name IN ({rows})", [row[:1] for row in self._heads])
         shared_logs.unshare(database, shared)
         database.run_on_rows(
@@ -155,9 +166,8 @@ class _Commit:
 
     def append(self, appends: Appends) -> list[int]:
         ids = list(zip(appends.id_names, appends.ids, strict=True))
-        if appends.id_suffix:
-            ids += [(name, id_ + appends.id_suffix) for name, id_ in ids]
-        refused = self._ids.unable_to_add(ids).union(name for name in self._leases if self._must_wait(name, None))
+        refused = self._ids.unable_to_append(appends.id_names, ids)
+        refused.update(name for name in self._leases if self._must_wait(name, None))
         self._append_to_each(appends, refused)
         failures = [at for at, name in enumerate(appends.names) if name in refused] if refused else []
         other_stamps, accepted = shared_logs.with_other_stamps(self._database, appends.shared), []
@@ -169,7 +179,7 @@ class _Commit:
                 failures.append(at)
                 refused.update(each.names)
         shared_logs.add_blocks(self._database, accepted, appends.stamp)
-        self._ids.add_to_each([row for row in ids if row[0] not in refused])
+        self._ids.appended.add([row for row in ids if row[0] not in refused] if refused else ids, appends.id_suffix)
         return failures
 
     def _share(self, append: SharedAppend) -> bool:
@@ -189,14 +199,14 @@ class _Commit:
             _APPEND, [row for row in rows if row[0] not in refused] if refused else rows, appends.stamp
         )
 
-    def _carry_out(self, operation: Operation, stale_head: bytes | None) -> Outcome:
+    def _carry_out(self, operation: Operation, stale_head: bytes | None, seen: Seen | None) -> Outcome:
         name, head, attachments = operation.name, operation.head, attachments_of(operation)
         if name in self._leases and operation.writes and self._must_wait(name, operation.lease):
             return Wait()
         if stale_head is not None:
             self._reserve(operation)
-            return _stale(self._database, self._ids, operation, stale_head)
-        if (seen := _seen(self._ids, operation)) or not operation.writes:
+            return _stale(self._database, operation, stale_head, seen)
+        if seen or not operation.writes:
             return seen
         if attachments and (refusal := self._refusal_of_ids(name, attachments)):
             return refusal
@@ -244,6 +254,7 @@ class _Commit:
         database = self._database
         if attachments.wipe:
             self._delete(name, "parts", "points", "ids", "id_totals", "staged")
+            self._ids.appended.wipe(name)
         for table, key, keys in (
             ("parts", "key", attachments.dropped_parts),
             ("tags", "tag", attachments.dropped_tags),

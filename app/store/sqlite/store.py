@@ -3,7 +3,7 @@
 import os
 import secrets
 import sqlite3
-import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +14,7 @@ from app.store.base import INTERNAL_PREFIX, REJECTS_KEPT, Appends, Operation, Ou
 from app.store.rules import name_range, no_store, not_open
 from app.store.sqlite import exchange
 from app.store.sqlite.database import Database
+from app.store.sqlite.id_index import IdIndex
 from app.store.sqlite.ids import Ids
 from app.store.sqlite.workers import Workers
 
@@ -35,6 +36,7 @@ class SQLiteStore(Store):
         self.description = f"SQLite at {self._path}"
         self._options = options
         self._writer_id = secrets.token_hex(8)
+        self._index = IdIndex()
         self._writer: Workers | None = None
         self._readers: Workers | None = None
 
@@ -63,6 +65,9 @@ class SQLiteStore(Store):
                 raise CannotStart(f"cannot use {self._path}: {error.__cause__}") from None
             raise
         self._readers = Workers(self._path, _READERS, self._options.timeout, only_to_read=self._options.must_exist)
+        self._index = IdIndex()
+        if not self._options.must_exist:
+            await self._index_new_ids()
 
     async def close(self) -> None:
         # The writer goes last, to fold the log into the file.
@@ -84,14 +89,18 @@ class SQLiteStore(Store):
         if not any(operation.writes for operation in operations):
             return await self._check_revisions(operations)
         try:
-            return await self._write(lambda db: exchange.commit(db, operations, self._options, self._writer_id))
+            return await self._write(
+                lambda db: exchange.commit(db, operations, self._options, self._index, self._writer_id)
+            )
         except Unavailable as error:
             checked = iter(await self._check_revisions([each for each in operations if not each.writes]))
             return [error if operation.writes else next(checked) for operation in operations]
 
     async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
         try:
-            refused = await self._write(lambda db: exchange.append(db, appends, self._options, self._writer_id))
+            refused = await self._write(
+                lambda db: exchange.append(db, appends, self._options, self._index, self._writer_id)
+            )
         except Unavailable as error:
             return dict.fromkeys(range(appends.count), error)
         return dict.fromkeys(refused)
@@ -120,7 +129,21 @@ class SQLiteStore(Store):
         return dict(await self._read(lambda db: db.run("SELECT key, point FROM points WHERE name = ?", name)))
 
     async def ids(self, name: str) -> list[bytes]:
-        return await self._read(lambda db: Ids(db, self._options, time.time()).all(name))
+        return await self._with_ids(lambda ids: ids.all(name))
+
+    async def appended_ids(self) -> dict[str, list[bytes]]:
+        held: defaultdict[str, list[bytes]] = defaultdict(list)
+        after = -1
+        while after:
+            page, after = await self._with_ids(lambda ids: ids.appended.page(after))  # noqa: B023  (awaited at once)
+            for name, some in page.items():
+                held[name] += some
+        return held
+
+    async def tidy(self) -> None:
+        if await self._with_ids(lambda ids: ids.appended.has_expired()):
+            await self._with_ids(lambda ids: ids.appended.sweep(), write=True)
+        await self._index_new_ids()
 
     async def expired(self, now: float, limit: int) -> list[str]:
         return await self._column("SELECT name FROM expiry WHERE time <= ? ORDER BY time LIMIT ?", now, limit)
@@ -138,10 +161,24 @@ class SQLiteStore(Store):
         return await self._column("SELECT reject FROM rejects ORDER BY number DESC LIMIT ?", limit)
 
     async def _check_revisions(self, operations: Sequence[Operation]) -> list[Outcome]:
+        if not operations:
+            return []
         try:
-            return await self._read(lambda db: exchange.check(db, operations, self._options)) if operations else []
+            return await self._read(lambda db: exchange.check(db, operations, self._options, self._index))
         except Unavailable as error:
             return [error] * len(operations)
+
+    async def _index_new_ids(self) -> None:
+        """In steps, so that no later call has so many to read that it times out."""
+        while not await self._with_ids(lambda ids: ids.appended.catch_up(steps=1)):
+            pass
+
+    async def _with_ids(self, work: Callable[[Ids], T], *, write: bool = False) -> T:
+        def in_transaction(database: Database) -> T:
+            with database.transaction(write=write):
+                return work(Ids(database, self._options, self._index))
+
+        return await (self._write if write else self._read)(in_transaction)
 
     async def _column(self, statement: str, *parameters: object) -> list[Any]:
         return [value for (value,) in await self._read(lambda db: db.run(statement, *parameters))]
