@@ -8,7 +8,7 @@ import redis
 
 from app.errors import CannotStart, Unavailable, UnknownFormat
 from app.store import StoreOptions, connect
-from app.store.base import ABSENT, STAMP_BYTES, Appends, Stale
+from app.store.base import ABSENT, STAMP_BYTES, Appends, Operation, SharedAppend, Stale
 from tests.servers import RedisServer, wait_until
 from tests.store.support import check, delete, increment, one, put, put_all, run, totals, write
 
@@ -39,6 +39,29 @@ async def test_the_stored_keys(open_store, server):
     assert 0 < client.ttl(f"{base}ids:a") <= 3660
     assert client.zrange(f"{base}names", 0, -1) == [b"a"]
     assert client.zscore(f"{base}expiry", "a") == 5.0
+
+
+async def test_a_call_touches_only_a_few_shared_logs(open_store, server):
+    """Each costs Redis as much as all its members do, and Redis serves nobody else meanwhile."""
+    store, stamp = await open_store(server.url), bytes(STAMP_BYTES)
+    groups = [[f"{group}.a", f"{group}.b"] for group in range(200)]
+    await run(store, *[Operation(name, b"", stamp) for group in groups for name in group])
+    shared = [SharedAppend(b"%016d" % at, group, stamp, b"ab") for at, group in enumerate(groups)]
+    for _ in range(60):
+        assert not await store.append(Appends(stamp, shared=shared))
+    names = [first for first, _ in groups]
+
+    async def calls_for(work):
+        server.client.config_resetstat()
+        await work
+        return server.client.info("commandstats")["cmdstat_evalsha"]["calls"]
+
+    assert await calls_for(store.heads(names)) >= 4
+    assert await calls_for(run(store, *map(check, names))) >= 4
+    assert await calls_for(run(store, *[check(name, stamp) for name in names])) == 1
+    assert await calls_for(store.logs(names, [58] * 200)) == 1
+    assert await calls_for(store.append(Appends(stamp, names[:100], [stamp] * 100, [b"+"] * 100))) >= 8
+    assert await calls_for(run(store, *[write(name, stamp) for name in names[100:]])) >= 8
 
 
 async def test_a_large_set_of_ids_is_freed_once_all_have_expired(open_store, server):

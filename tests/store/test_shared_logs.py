@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from app.store.base import SHARED_KEY_BYTES, STAMP_BYTES, Appends, Lease, SharedAppend, Stale
+from app.store.base import SHARED_KEY_BYTES, STAMP_BYTES, Appends, Lease, Operation, SharedAppend, Stale
 from tests.store.support import check, delete, one, put, run, write
 from tests.store.test_contract import another, held_ids, store, url
 
@@ -89,3 +89,36 @@ async def test_a_shared_append_respects_a_lease(store, another):
     assert isinstance(await one(await another(), write("b", lease=Lease(1.0, 600.0))), Stale)
     assert await store.append(Appends(first.stamp, shared=[shared(["a", "b"], second.stamp, b"56")])) == {0: None}
     assert await store.logs(["a", "b"], [0, 0]) == [b"13", b"24"]
+
+
+@pytest.mark.parametrize("way", ["append", "commit"])
+async def test_calls_on_a_member_of_each_of_many_long_logs_keep_their_outcomes_in_place(store, way):
+    """Redis takes each of these calls in parts."""
+    groups = [[f"{group:03}.{member}" for member in range(3)] for group in range(150)]
+    names, stamp = [name for group in groups for name in group], os.urandom(STAMP_BYTES)
+    assert await run(store, *[Operation(name, b"", stamp + b"head") for name in names]) == [None] * len(names)
+    for _ in range(50):
+        sent = Appends(os.urandom(STAMP_BYTES), shared=[shared(group, stamp, b"abc") for group in groups])
+        assert await store.append(sent) == {}
+        stamp = sent.stamp
+    logs = {name: 50 * b"abc"[at % 3 : at % 3 + 1] for at, name in enumerate(names)}
+    heads, mixed = {name: stamp + b"head" + log for name, log in logs.items()}, Random(0).sample(names, len(names))
+    assert await store.heads([*mixed, "absent"]) == [*map(heads.get, mixed), b""]
+    assert await store.logs(mixed, [at % 9 for at in range(450)]) == [logs[n][at % 9 :] for at, n in enumerate(mixed)]
+    checks = [check(name, b"other" if at % 5 else stamp) for at, name in enumerate(mixed)]
+    assert await run(store, *checks) == [Stale(heads[name]) if at % 5 else None for at, name in enumerate(mixed)]
+
+    chosen, new = [group[1] for group in groups[1:]], os.urandom(STAMP_BYTES)
+    expected = [stamp if at % 7 else new for at in range(len(chosen))]
+    written = [name for at, name in enumerate(chosen) if at % 7]
+    if way == "append":
+        sent = Appends(new, chosen, expected, [b"+"] * len(chosen), [shared(groups[0], stamp, b"+++")])
+        sent.id_names, sent.ids = [*chosen, *groups[0]], [b"id"] * (len(chosen) + 3)
+        assert await store.append(sent) == dict.fromkeys(range(0, len(chosen), 7))
+        heads |= {name: new + heads[name][STAMP_BYTES:] + b"+" for name in (*written, *groups[0])}
+        assert await store.appended_ids() == {name: [b"id"] for name in (*written, *groups[0])}
+    else:
+        outcomes = await run(store, *map(Operation, chosen, [each[:8] for each in expected], [new] * len(chosen)))
+        assert outcomes == [None if name in written else Stale(heads[name]) for name in chosen]
+        heads |= dict.fromkeys(written, new)
+    assert await store.heads(names) == list(heads.values())

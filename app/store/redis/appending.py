@@ -1,6 +1,6 @@
 """Appends as script calls. lua/append.lua describes the arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import random
 
 from msgspec import msgpack
@@ -20,16 +20,22 @@ _BYTES_PER_FLUSH = 85
 
 def split_appends(layout: Keyspace, appends: Appends) -> list[tuple[int, Sequence[int], Appends]]:
     """For each call, its shard, the positions of its appends among all, and those appends."""
-    count = len(appends.names)
-    if layout.shards == 1 and count <= _APPENDS_PER_CALL:
+    if layout.shards == 1 and len(appends.names) <= _APPENDS_PER_CALL:
         return [(0, range(appends.count), appends)]
-    parts = [(shard, at, appends.taken(at)) for shard, at in layout.by_shard(appends.names, _APPENDS_PER_CALL)]
+    groups = list(layout.by_shard(appends.names, _APPENDS_PER_CALL))
+    parts = divided(appends, [positions for _, positions in groups])
+    return [(groups[at][0] if at < len(groups) else 0, *part) for at, part in enumerate(parts)]
+
+
+def divided(appends: Appends, groups: Iterable[Sequence[int]]) -> list[tuple[Sequence[int], Appends]]:
+    """The appends at each group of positions, with their ids. Any shared ones follow as one more group."""
+    parts = [(positions, appends.taken(positions)) for positions in groups]
     if appends.shared:
-        parts.append((0, range(count, appends.count), Appends(appends.stamp, shared=appends.shared)))
+        parts.append((range(len(appends.names), appends.count), Appends(appends.stamp, shared=appends.shared)))
     if appends.ids:
-        part_of = {name: part for _, _, part in parts for name in part.names}
+        part_of = {name: part for _, part in parts for name in part.names}
         for name, id_ in zip(appends.id_names, appends.ids, strict=True):
-            part = part_of.get(name, parts[-1][2])
+            part = part_of.get(name, parts[-1][1])
             part.id_names.append(name)
             part.ids.append(id_)
             part.id_suffix, part.with_committed_ids = appends.id_suffix, appends.with_committed_ids

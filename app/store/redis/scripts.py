@@ -13,14 +13,14 @@ class Script:
         self.digest = sha1(self.source, usedforsecurity=False).hexdigest().encode()
 
 
-_CHECKING = ("stamps", "opening", "operations", "id_sets", "seen")
+_CHECKING = ("stamps", "split", "opening", "operations", "id_sets", "seen")
 _WRITING = (*_CHECKING, "receipt", "once", "leases", "unshare", "attachments", "commit")
 CHECK = Script("no-writes", *_CHECKING, "check", before_wait=Script("allow-oom", *_CHECKING, "mark", "check"))
 WRITE = Script("", *_WRITING)
 DELETE = Script("allow-oom", *_WRITING)
-APPEND = Script("", "stamps", "opening", "receipt", "once", "leases", "unshare", "id_sets", "append")
-HEADS = Script("no-writes", "stamps", "heads")
-LOGS = Script("no-writes", "stamps", "logs")
+APPEND = Script("", "stamps", "split", "opening", "receipt", "once", "leases", "unshare", "id_sets", "append")
+HEADS = Script("no-writes", "stamps", "split", "heads")
+LOGS = Script("no-writes", "stamps", "split", "logs")
 REVISIONS = Script("no-writes", "revisions")
 RECORD_LAYOUT = Script("allow-oom", "record_layout")
 IDS = Script("no-writes", "ids")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from app.store.blocks import Blocks
+from app.store.rules import joined
 
 
 class Stamps:
@@ -19,3 +20,9 @@ class Stamps:
         if blocks:
             self._logs[key] = Blocks(blocks, size)
         return b"".join((own, self._logs[key].entries(place - 1)))
+
+
+def joined_heads(reply: list[Any]) -> list[bytes]:
+    """The heads in one reply of lua/heads.lua."""
+    stamps = Stamps()
+    return [joined(head, stamps.read(stamp), log) for head, stamp, log in reply]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import compress
 from operator import not_
 from typing import Any
@@ -23,18 +23,19 @@ from app.store.base import (
 )
 from app.store.redis import durability, scripts
 from app.store.redis.appended_ids import appended_ids
-from app.store.redis.appending import append_call, split_appends
-from app.store.redis.calls import Calls, id_milliseconds
+from app.store.redis.appending import append_call, divided, split_appends
+from app.store.redis.calls import Calls, ScriptCall, id_milliseconds
 from app.store.redis.census import Census
 from app.store.redis.layout import MAX_SHARDS, Keyspace, unknown_layout
 from app.store.redis.listing import list_names
 from app.store.redis.node import Fault, Misconfigured, as_mapping
 from app.store.redis.receipts import Receipts
 from app.store.redis.router import Call, Router
-from app.store.redis.stamps import Stamps
+from app.store.redis.splitting import in_turn, parts_of
+from app.store.redis.stamps import joined_heads
 from app.store.redis.topology import topology_of
 from app.store.redis.url import Address, parse
-from app.store.rules import creates_estimator, joined, no_store, not_open
+from app.store.rules import creates_estimator, no_store, not_open
 
 _HEADS_PER_CALL = 1000
 _IDS_FREED_AT_ONCE = 5000
@@ -114,12 +115,25 @@ class RedisStore(Store):
             for receipt in filter(None, receipts):
                 self._receipts.give_back(receipt)
         outcomes: list[Outcome] = [None] * len(operations)
-        for batch, call in zip(batches, calls, strict=True):
-            for position, failure in self._calls.failures(batch, call):
-                outcomes[position] = failure
+        for call in calls:
             if call.changes_data and not call.error:
                 census.record(call.shard, call.reply[1])
+        for batch, call in zip(batches, calls, strict=True):
+            if not call.error and (parts := parts_of(call.reply[0])):
+                failures = await self._exchange_in_turn(lane, batch, parts)
+            else:
+                failures = self._calls.failures(batch, call)
+            for position, failure in failures:
+                outcomes[position] = failure
         return outcomes
+
+    async def _exchange_in_turn(
+        self, lane: Hashable, batch: ScriptCall, parts: list[list[int]]
+    ) -> Iterable[tuple[int, Outcome]]:
+        async def exchange(part: list[int]) -> dict[int, Outcome]:
+            return dict(enumerate(await self.exchange(lane, [batch.operations[at] for at in part])))
+
+        return (await in_turn([([batch.positions[at] for at in part], part) for part in parts], exchange)).items()
 
     async def append(self, appends: Appends) -> dict[int, ServiceError | None]:
         if not self._is_open:
@@ -136,8 +150,14 @@ class RedisStore(Store):
             for receipt in receipts:
                 self._receipts.give_back(receipt)
         failures: dict[int, ServiceError | None] = {}
-        for (_, positions, _), call in zip(parts, calls, strict=True):
-            failures |= dict.fromkeys(positions if call.error else [positions[at - 1] for at in call.reply], call.error)
+        for (_, positions, part), call in zip(parts, calls, strict=True):
+            if call.error:
+                failures |= dict.fromkeys(positions, call.error)
+            elif smaller := parts_of(call.reply):
+                failed = await in_turn(divided(part, smaller), self.append)
+                failures |= {positions[at]: failure for at, failure in failed.items()}
+            else:
+                failures |= dict.fromkeys(positions[at - 1] for at in call.reply)
         return failures
 
     async def names(self, prefix: str, after: str, limit: int, tag: bytes | None = None) -> list[str]:
@@ -149,11 +169,10 @@ class RedisStore(Store):
         return await self._census.count()
 
     async def heads(self, names: Sequence[str]) -> list[bytes]:
-        stamps, stored = Stamps(), await self._of_each(scripts.HEADS, names, ("head_prefix", "log_prefix"))
-        return [joined(head, stamps.read(stamp), log) for head, stamp, log in stored]
+        return await self._of_each(scripts.HEADS, [names], ("head_prefix", "log_prefix"), joined_heads)
 
     async def revisions(self, names: Sequence[str]) -> list[bytes]:
-        stamps = await self._of_each(scripts.REVISIONS, names)
+        stamps = await self._of_each(scripts.REVISIONS, [names])
         # A head of format 1 has no stamp.
         if unstamped := [at for at, stamp in enumerate(stamps) if stamp is None]:
             for at, head in zip(unstamped, await self.heads([names[at] for at in unstamped]), strict=True):
@@ -169,25 +188,33 @@ class RedisStore(Store):
         return {name for (_, some), scores in found for name in compress(some, map(not_, scores))}
 
     async def logs(self, names: Sequence[str], starts: Sequence[int]) -> list[bytes]:
-        return await self._of_each(scripts.LOGS, names, ("log_prefix",), starts)
+        return await self._of_each(scripts.LOGS, [names, starts], ("log_prefix",))
 
     async def _of_each(
-        self, script: scripts.Script, names: Sequence[str], prefixes: Sequence[str] = (), *columns: Sequence[Any]
+        self,
+        script: scripts.Script,
+        columns: Sequence[Sequence[Any]],
+        prefixes: Sequence[str] = (),
+        read: Callable[[list[Any]], list[Any]] = list,
     ) -> list[Any]:
-        """A reading script's reply for each name. It gets their keys with these prefixes, and their cells."""
-        groups, calls = list(self._layout.by_shard(names, _HEADS_PER_CALL)), []
+        """A reading script's reply for each name of the first column. It gets their keys with these prefixes."""
+        groups, calls = list(self._layout.by_shard(columns[0], _HEADS_PER_CALL)), []
         for shard, positions in groups:
             of_shard = self._layout.keys[shard]
-            cells = [[column[at] for at in positions] for column in (names, *columns)]
+            cells = [[column[at] for at in positions] for column in columns]
             keys = [of_shard.stamps, of_shard.shared_logs]
             for prefix in prefixes:
                 keys += map(getattr(of_shard, prefix).__add__, map(str.encode, cells[0]))
             calls.append(Call(shard, [b"%d" % len(keys), *keys, *map(msgpack.encode, cells)], script))
-        replies = [None] * len(names)
+        replies: dict[int, Any] = {}
         for (_, positions), found in zip(groups, await self._fetch(*calls), strict=True):
-            for at, reply in zip(positions, found, strict=True):
-                replies[at] = reply
-        return replies
+            if not (parts := parts_of(found)):
+                replies.update(zip(positions, read(found), strict=True))
+            for part in parts:
+                some = [positions[at] for at in part]
+                cells = [[column[at] for at in some] for column in columns]
+                replies.update(zip(some, await self._of_each(script, cells, prefixes, read), strict=True))
+        return list(map(replies.__getitem__, range(len(replies))))
 
     async def points(self, name: str) -> dict[int, bytes]:
         shard = self._layout.shard(name)

@@ -92,7 +92,7 @@ local function append_block(key, packed_names, wanted, block)
   return call('HSET', shared_key, 'header:' .. key, header, block_field(log, log.length), block)
 end
 
-return once(function()
+local function append()
   if id_score then claim_ids() end
   local failures, position = append_to_each(), count
   for at = FIRST_SHARED, #ARGV, 4 do
@@ -104,4 +104,6 @@ return once(function()
   end
   give_back_ids_of_the_refused()
   return failures
-end)
+end
+
+return once(function() return split(members, blocks_to_unshare) or append() end)

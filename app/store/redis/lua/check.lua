@@ -1,3 +1,6 @@
+local parts = split(members, function(member, i) return is_stale(i) and blocks_to_read(member) or 0 end)
+if parts then return {parts} end
+
 local failures = {}
 for i = 1, count do
   local seen = extras[i] and extras[i].ids and seen_ids(extras[i])

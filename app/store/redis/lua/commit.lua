@@ -56,9 +56,9 @@ local function commit()
   return failures
 end
 
-local failures = once(commit)
+local failures = once(function() return split(members, blocks_to_unshare) or commit() end)
 if failures.err then return failures end
-for position, failure in ipairs(failures) do
+for position, failure in ipairs(failures[1] == 0 and {} or failures) do
   if failure[2] == 'stale' then failures[position] = stale(failure[1]) end
 end
 return {failures, redis.call('ZCARD', names_key)}
