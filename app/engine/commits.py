@@ -29,7 +29,7 @@ log = logging.getLogger("bayesd")
 _ENTRIES_PER_TRIP = 1000
 BULK_LANES = 2
 """Work on many estimators has lanes of its own to each node, so that the store and the worker are both kept busy."""
-ENTRIES_PER_BULK_TRIP = 256
+ENTRIES_PER_BULK_TRIP = 128
 _SECONDS_PER_STEP = 0.004
 """Spent on a trip's entries, before the event loop gets a turn."""
 _SECONDS_PER_BULK_STEP = 0.001

@@ -1,6 +1,6 @@
 -- Follows stamps.lua. A name that shares a log costs as much as the whole log, so a call on members of many logs could
 -- keep Redis from others for seconds. Such a call does nothing but tell how to divide it. splitting.py reads that.
-local MOST_BLOCKS = 3000
+local MOST_BLOCKS = 1500
 
 local function blocks_to_read(member) return member.log.length end
 
