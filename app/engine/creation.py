@@ -1,6 +1,5 @@
 """Creating many estimators at once. They start empty, and with cursors, so that their first rows can be appended."""
 
-import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -14,7 +13,6 @@ from app.errors import Unavailable
 from app.store.base import ABSENT, Operation, Store
 
 _NAMES_PER_TRIP = 160
-_TRIPS_IN_FLIGHT = 2
 
 
 async def create_empty(store: Store, cursors: Cursors, blueprints: Mapping[str, Blueprint]) -> None:
@@ -22,19 +20,10 @@ async def create_empty(store: Store, cursors: Cursors, blueprints: Mapping[str, 
     by_lane: defaultdict[Hashable, list[str]] = defaultdict(list)
     for name in blueprints:
         by_lane[store.lane(name)].append(name)
-    trips = (
-        (lane, names[start : start + _NAMES_PER_TRIP])
-        for lane, names in by_lane.items()
-        for start in range(0, len(names), _NAMES_PER_TRIP)
-    )
-
-    async def make_trips() -> None:
-        for lane, names in trips:
-            await _trip(store, cursors, lane, names, blueprints)
-
-    for failure in await asyncio.gather(*[make_trips() for _ in range(_TRIPS_IN_FLIGHT)], return_exceptions=True):
-        if failure:
-            raise failure
+    # One trip at a time: more in flight are no quicker, and other requests wait behind them.
+    for lane, names in by_lane.items():
+        for start in range(0, len(names), _NAMES_PER_TRIP):
+            await _trip(store, cursors, lane, names[start : start + _NAMES_PER_TRIP], blueprints)
 
 
 async def _trip(
