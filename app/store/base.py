@@ -37,7 +37,7 @@ class StoreOptions(Struct, frozen=True, kw_only=True):
     max_ids: int = 10_000_000
     """Ids that a name may hold, besides `appended_ids`. A commit that would pass this is refused."""
     timeout: float = 3.0
-    """Seconds that a call may take, resending included, before it is `Unavailable`."""
+    """Seconds that a call, or each part of a divided one, may take before it is `Unavailable`. Resending counts."""
     replicas: int | None = None
     """The fewest replicas that must hold a commit. Unless it is 0, Sentinel and Cluster wait for every healthy one."""
     provider_durable: bool = False

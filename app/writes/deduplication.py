@@ -12,6 +12,7 @@ from app.engine.seen_times import MAX_FUTURE_TIMES, SeenTimes, microseconds
 from app.engine.transaction import Transaction
 from app.errors import BadInput, TooLarge
 from app.ingest import Batch
+from app.store.base import STEM_BYTES
 from app.writes.options import WriteOptions
 from estimators.errors import BadRow
 from estimators.inputs.fields import TIME
@@ -21,6 +22,7 @@ from estimators.inputs.rows import Indices
 from estimators.inputs.times import read_time
 
 MAX_SOURCES = 100_000
+_DIGEST_BYTES = STEM_BYTES - 1
 _TOO_OLD = "is too old to tell whether the row was counted: dedupe=time remembers the newest 16 times"
 _TOO_FAST = f"is in the future, as {MAX_FUTURE_TIMES:,} counted rows are already; set the sender's clock"
 
@@ -136,7 +138,7 @@ class Deduplicator:
 
 def key_ids(incarnations: Iterable[bytes], key: bytes) -> list[bytes]:
     """A key's id for each of some estimators."""
-    return [b"a" + blake2b(key, digest_size=12, salt=salt).digest() for salt in incarnations]
+    return [b"a" + blake2b(key, digest_size=_DIGEST_BYTES, salt=salt).digest() for salt in incarnations]
 
 
 def body_suffix(options: WriteOptions) -> bytes:
@@ -155,7 +157,7 @@ def request_ids(incarnation: bytes, options: WriteOptions) -> Sequence[bytes]:
 def row_ids(incarnations: Iterable[bytes], event_ids: Sequence[str | None]) -> Sequence[bytes | None]:
     """Each row's id, for the estimator of that row's incarnation."""
     return [
-        None if each is None else b"e" + blake2b(each.encode(), digest_size=12, salt=salt).digest()
+        None if each is None else b"e" + blake2b(each.encode(), digest_size=_DIGEST_BYTES, salt=salt).digest()
         for salt, each in zip(incarnations, event_ids, strict=False)
     ]
 

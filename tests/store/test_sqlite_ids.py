@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import sqlite3
+import zlib
+from contextlib import closing
 from random import Random
 
 import numpy as np
@@ -32,7 +35,9 @@ async def append(store, name, head, ids, suffix=b""):
 @pytest.mark.parametrize("first", [1, id_index.MOST_IDS - 100, 5 * id_index.MOST_IDS - 7])
 def test_the_index_finds_every_block_of_an_id_and_hardly_any_other(first):
     rng, index, blocks = Random(first), id_index.IdIndex(), {}
-    pool = [rng.randbytes(STEM_BYTES) for _ in range(20_000)]
+    # As for copies of one estimator, many names have the same ids.
+    stems = [rng.randbytes(STEM_BYTES) for _ in range(100)]
+    pool = [(f"copy.{number}", stem) for number in range(200) for stem in stems]
     for number in range(first, first + 300):
         ids = rng.sample(pool, rng.choice([1, 5, 200]))
         index.extend(id_index.entries(ids, np.full(len(ids), number)), number)
@@ -48,8 +53,9 @@ def test_the_index_finds_every_block_of_an_id_and_hardly_any_other(first):
 def test_the_stored_hash_is_that_of_the_layout():
     stem = bytes(range(1, 14))
     low, high = (int.from_bytes(half, "little") for half in (stem[:8], stem[8:]))
-    expected = (low * 0x9E3779B97F4A7C15 + high * 0xC2B2AE3D27D4EB4F) % 2**64 >> 25 << 25 | 9
-    assert id_index.entries([stem + b"suffix"], np.array([9])).tobytes() == expected.to_bytes(8, "little")
+    mixed = low * 0x9E3779B97F4A7C15 + high * 0xC2B2AE3D27D4EB4F + zlib.crc32(b"a") * 0x165667B19E3779F9
+    expected = (mixed % 2**64) >> 25 << 25 | 9
+    assert id_index.entries([("a", stem + b"suffix")], np.array([9])).tobytes() == expected.to_bytes(8, "little")
 
 
 async def test_each_worker_knows_the_ids_that_others_appended_before_or_after_it_started(open_store, url):
@@ -105,6 +111,42 @@ async def test_expired_ids_and_their_wipes_are_freed_in_the_background(open_stor
     await asyncio.sleep(0.02)
     await hasty.tidy()
     assert execute(path, counts) == [(1, 0)]
+
+
+async def test_a_block_dated_in_the_future_is_freed_once_a_later_one_has_expired(open_store, url, path):
+    store, ids = await open_store(url), new_ids(3)
+    head = await put(store, "a", body=EVERY_BYTE)
+    for id_ in ids:
+        head = await append(store, "a", head, [id_])
+    execute(path, "UPDATE appended_ids SET time = time + 86400 WHERE number = 1")
+    await store.tidy()
+    assert await held_ids(store, "a", ids) == sorted(ids)
+    execute(path, "UPDATE appended_ids SET time = time - 86400 WHERE number = 2")
+    for _ in range(2):
+        await store.tidy()
+    assert execute(path, "SELECT number FROM appended_ids") == [(3,)]
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as one_file, closing(sqlite3.connect(target)) as other:
+        one_file.backup(other)
+
+
+@pytest.mark.parametrize(("before", "undone", "after"), [(0, 1, 1), (1, 70_000, 1), (1, 1, 1), (1, 1, 200)])
+async def test_ids_still_count_once_after_a_backup_is_restored_under_a_worker(
+    open_store, url, path, tmp_path, before, undone, after
+):
+    old, kept, lost, ids = await open_store(url), new_ids(before), new_ids(undone), new_ids(after)
+    saved = await append(old, "a", await put(old, "a", body=EVERY_BYTE), kept)
+    copy_database(path, tmp_path / "backup")
+    await append(old, "a", saved, lost)
+    await old.tidy()
+    copy_database(tmp_path / "backup", path)
+    head = await append(await open_store(url), "a", saved, ids)
+    await old.tidy()
+    assert await old.append(appends({"a": head}, b"+", {"a": ids[:1]})) == {0: None}
+    await append(old, "a", head, lost[:1])
+    assert await held_ids(await open_store(url), "a", [*kept, *ids, *lost[:2]]) == sorted([*kept, *ids, lost[0]])
 
 
 async def test_the_ids_that_layout_2_appended_still_count(open_store, url, path):

@@ -6,7 +6,6 @@ each transaction first adds to it the blocks that are new. Block numbers have no
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from msgspec import msgpack
@@ -14,14 +13,13 @@ from msgspec import msgpack
 from app.store.base import STEM_BYTES
 from app.store.sqlite import id_index
 from app.store.sqlite.database import Database
-from app.store.sqlite.id_index import IdIndex
-
-NamedId: TypeAlias = tuple[str, bytes]
+from app.store.sqlite.id_index import IdIndex, NamedId
 
 _IDS_PER_BLOCK = 64
 """About a page of the file, which a lookup searches whole."""
 _BLOCKS_PER_STEP = 1024
 _ENDS = "SELECT (SELECT min(number) FROM appended_ids), (SELECT max(number) FROM appended_ids)"
+_TIME = "SELECT (SELECT time FROM appended_ids WHERE number = ?)"
 _ENTRIES = "SELECT group_concat(hex(entries), '') FROM appended_ids WHERE number > ? AND number <= ?"
 _HELD = """
     SELECT column1 FROM (SELECT ? AS cutoff), ({rows}) CROSS JOIN appended_ids AS block ON number = column2
@@ -37,6 +35,7 @@ _FIRST_TO_KEEP = f"""
     WITH ends (first, last) AS ({_ENDS}), bounds (most) AS (SELECT min(first + ?2, last) FROM ends)
     SELECT coalesce((SELECT min(number) FROM appended_ids WHERE number < most AND time > ?1), most) FROM bounds
 """
+_FIRST_IN_THE_PAST = "SELECT number, time FROM appended_ids WHERE time <= ? ORDER BY number LIMIT 1"
 
 
 class AppendedIds:
@@ -48,20 +47,25 @@ class AppendedIds:
     def catch_up(self, steps: int | None = None) -> bool:
         """Indexes the new blocks, and returns whether that was all. It must not follow `add`, which may be undone."""
         [(first, last)], index = self._database.run(_ENDS), self._index
-        if not last:
-            return True
+        first, last = first or 1, last or 0
         with index.lock:
             index.drop_before(first)
+            if index.last_block and self._time_of(index.last_block) != index.last_time:
+                # A reader may just see an earlier state. To a writer it means that a backup was restored.
+                if not self._database.is_writing:
+                    return True
+                index.clear()
             for start in range(max(index.last_block, first - 1), last, _BLOCKS_PER_STEP)[:steps]:
                 end = min(start + _BLOCKS_PER_STEP, last)
                 [(text,)] = self._database.run(_ENTRIES, start, end)
                 index.extend(np.frombuffer(bytes.fromhex(text), id_index.ENTRY), end)
+                index.last_time = self._time_of(end)
             return bool(index.last_block >= last)
 
     def held(self, named: Sequence[NamedId]) -> set[NamedId]:
         self.catch_up()
         rows = []
-        for at, block in self._index.candidates([id_ for _, id_ in named]):
+        for at, block in self._index.candidates(named):
             name, id_ = named[at]
             stem, suffix = id_[:STEM_BYTES], id_[STEM_BYTES:]
             rows.append((at, block, name, msgpack.encode((name, id_)), msgpack.encode((name, stem)), suffix))
@@ -71,30 +75,36 @@ class AppendedIds:
         return len(self._index) + more <= id_index.MOST_IDS
 
     def add(self, named: Sequence[NamedId], suffix: bytes) -> None:
-        """Follows `held`, which has brought the index to the last block."""
         if not named:
             return
-        first = self._index.last_block + 1
-        entries = id_index.entries([id_ for _, id_ in named], first + np.arange(len(named)) // _IDS_PER_BLOCK)
+        [(_, last)] = self._database.run(_ENDS)
+        first = (last or 0) + 1
+        entries = id_index.entries(named, first + np.arange(len(named)) // _IDS_PER_BLOCK)
         spans = (slice(start, start + _IDS_PER_BLOCK) for start in range(0, len(named), _IDS_PER_BLOCK))
         rows = [
             (number, self._now, entries[span].tobytes(), suffix, msgpack.encode(named[span]))
             for number, span in enumerate(spans, first)
         ]
         self._database.run_on_rows("INSERT INTO appended_ids {rows}", rows)
-        self.sweep(2 * len(rows))
+        [(keep,)] = self._database.run(_FIRST_TO_KEEP, self._cutoff, 2 * len(rows))
+        self.free_before(keep)
 
     def wipe(self, name: str) -> None:
         self._database.run(_WIPE, name, self._cutoff)
 
-    def has_expired(self) -> bool:
+    def expired_before(self) -> int:
+        """The number that follows some of the oldest blocks, if they have expired, or else 0."""
         [(first, _)] = self._database.run(_ENDS)
-        return bool(self._database.run(_FIRST_TO_KEEP, self._cutoff, 1) != [(first,)])
+        [(keep,)] = self._database.run(_FIRST_TO_KEEP, self._cutoff, _BLOCKS_PER_STEP)
+        # Blocks that a wrong clock dated in the future have expired once a later one has.
+        for number, time in self._database.run(_FIRST_IN_THE_PAST, self._now):
+            if time <= self._cutoff:
+                keep = max(keep, min(number, first + _BLOCKS_PER_STEP))
+        return int(keep) if keep != first else 0
 
-    def sweep(self, blocks: int = _BLOCKS_PER_STEP) -> None:
-        """Frees up to so many of the oldest blocks, if they have expired."""
+    def free_before(self, block: int) -> None:
         database, before = self._database, self._database.changes()
-        database.run(f"DELETE FROM appended_ids WHERE number < ({_FIRST_TO_KEEP})", self._cutoff, blocks)
+        database.run("DELETE FROM appended_ids WHERE number < ?", block)
         if database.changes() > before:
             database.run("DELETE FROM wipes WHERE last_block < (SELECT min(number) FROM appended_ids)")
 
@@ -109,3 +119,7 @@ class AppendedIds:
                 if number > wipes.get(name, 0):
                     found[name] += (id_, id_ + suffix) if suffix else (id_,)
         return found, blocks[-1][0] if blocks else 0
+
+    def _time_of(self, block: int) -> float | None:
+        time: float | None = self._database.run(_TIME, block)[0][0]
+        return time

@@ -72,6 +72,8 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.deadline = 0.0
         """Until when, on the monotonic clock, to wait for other processes."""
+        self.is_writing = False
+        """Whether the latest transaction took the write lock."""
         self._path = path
         self._log = Path(f"{path}-wal")
         self._existing = f"{path.as_uri()}?mode=rw"
@@ -141,6 +143,7 @@ class Database:
         if write and (self._last_write_failed or self._log_is_long()):
             self._checkpoint()
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
+        self.is_writing = write
         try:
             yield
             self.run("COMMIT")

@@ -8,9 +8,9 @@ import time
 from collections.abc import Sequence
 
 from app.store.base import StoreOptions
-from app.store.sqlite.appended_ids import AppendedIds, NamedId
+from app.store.sqlite.appended_ids import AppendedIds
 from app.store.sqlite.database import Database
-from app.store.sqlite.id_index import IdIndex
+from app.store.sqlite.id_index import IdIndex, NamedId
 
 _SWEPT_PER_COMMIT = 2000
 _VISIBLE = "time NOT IN (SELECT time FROM staged WHERE staged.name = ids.name)"

@@ -141,8 +141,8 @@ class SQLiteStore(Store):
         return held
 
     async def tidy(self) -> None:
-        if await self._with_ids(lambda ids: ids.appended.has_expired()):
-            await self._with_ids(lambda ids: ids.appended.sweep(), write=True)
+        if block := await self._with_ids(lambda ids: ids.appended.expired_before()):
+            await self._with_ids(lambda ids: ids.appended.free_before(block), write=True)
         await self._index_new_ids()
 
     async def expired(self, now: float, limit: int) -> list[str]:

@@ -1,4 +1,4 @@
-local ID_BYTES = 13
+local ID_BYTES = 13  -- STEM_BYTES in base.py
 
 -- When the id came with an append, whole or as a shorter id and the append's suffix. Nil if it did not.
 local function appended_at(name, id)
