@@ -18,7 +18,7 @@ from app.store.sqlite.id_index import IdIndex, NamedId
 _IDS_PER_BLOCK = 64
 """About a page of the file, which a lookup searches whole."""
 _BLOCKS_PER_STEP = 1024
-_ENDS = "SELECT (SELECT min(number) FROM appended_ids), (SELECT max(number) FROM appended_ids)"
+_ENDS = "SELECT ifnull((SELECT min(number) FROM appended_ids), 1), ifnull((SELECT max(number) FROM appended_ids), 0)"
 _TIME = "SELECT (SELECT time FROM appended_ids WHERE number = ?)"
 _ENTRIES = "SELECT group_concat(hex(entries), '') FROM appended_ids WHERE number > ? AND number <= ?"
 _HELD = """
@@ -35,7 +35,12 @@ _FIRST_TO_KEEP = f"""
     WITH ends (first, last) AS ({_ENDS}), bounds (most) AS (SELECT min(first + ?2, last) FROM ends)
     SELECT coalesce((SELECT min(number) FROM appended_ids WHERE number < most AND time > ?1), most) FROM bounds
 """
-_FIRST_IN_THE_PAST = "SELECT number, time FROM appended_ids WHERE time <= ? ORDER BY number LIMIT 1"
+# Blocks that a wrong clock dated in the future have expired once a later one has.
+# Finding it scans them all, which is too slow for `add`.
+_END_OF_MISDATED = """
+    SELECT ifnull(max(number), 0) FROM (SELECT number, time FROM appended_ids WHERE time <= ? ORDER BY number LIMIT 1)
+    WHERE time <= ?
+"""
 
 
 class AppendedIds:
@@ -47,7 +52,6 @@ class AppendedIds:
     def catch_up(self, steps: int | None = None) -> bool:
         """Indexes the new blocks, and returns whether that was all. It must not follow `add`, which may be undone."""
         [(first, last)], index = self._database.run(_ENDS), self._index
-        first, last = first or 1, last or 0
         with index.lock:
             index.drop_before(first)
             if index.last_block and self._time_of(index.last_block) != index.last_time:
@@ -78,7 +82,7 @@ class AppendedIds:
         if not named:
             return
         [(_, last)] = self._database.run(_ENDS)
-        first = (last or 0) + 1
+        first = last + 1
         entries = id_index.entries(named, first + np.arange(len(named)) // _IDS_PER_BLOCK)
         spans = (slice(start, start + _IDS_PER_BLOCK) for start in range(0, len(named), _IDS_PER_BLOCK))
         rows = [
@@ -96,11 +100,9 @@ class AppendedIds:
         """The number that follows some of the oldest blocks, if they have expired, or else 0."""
         [(first, _)] = self._database.run(_ENDS)
         [(keep,)] = self._database.run(_FIRST_TO_KEEP, self._cutoff, _BLOCKS_PER_STEP)
-        # Blocks that a wrong clock dated in the future have expired once a later one has.
-        for number, time in self._database.run(_FIRST_IN_THE_PAST, self._now):
-            if time <= self._cutoff:
-                keep = max(keep, min(number, first + _BLOCKS_PER_STEP))
-        return int(keep) if keep != first else 0
+        [(misdated,)] = self._database.run(_END_OF_MISDATED, self._now, self._cutoff)
+        block: int = max(keep, min(misdated, first + _BLOCKS_PER_STEP))
+        return block if block > first else 0
 
     def free_before(self, block: int) -> None:
         database, before = self._database, self._database.changes()
